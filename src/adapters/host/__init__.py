@@ -1,0 +1,1 @@
+"""The Host and Clock ports: this machine, a recorder and a replayer."""

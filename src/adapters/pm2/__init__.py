@@ -1,0 +1,1 @@
+"""The Supervisor port for pm2."""

@@ -1,0 +1,1 @@
+"""Rule files: the built-in ones and the operator's."""

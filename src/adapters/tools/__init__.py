@@ -1,0 +1,1 @@
+"""The agent tools, defined once for Hermes, MCP and plain function calling."""

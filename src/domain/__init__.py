@@ -1,0 +1,1 @@
+"""Pure logic. Nothing here touches a process, a file or a clock."""

@@ -1,0 +1,1 @@
+"""From events and exit facts to ranked findings."""

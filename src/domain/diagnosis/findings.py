@@ -1,0 +1,75 @@
+"""What a diagnosis says."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from ..service import Service
+
+Severity = Literal["critical", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
+
+
+@frozen(kw_only=True)
+class Check:
+    """What a read-only look at the machine says about a finding now."""
+
+    status: Literal["confirmed", "cleared", "unchecked"]
+    detail: str
+
+
+@frozen(kw_only=True)
+class Finding:
+    """One possible cause. `subject` is the port, variable, module, path or host that it concerns."""
+
+    cause: str
+    severity: Severity
+    confidence: float
+    explanation: str
+    evidence: tuple[str, ...]
+    remediation: str
+    subject: str | None = None
+    subject_kind: str | None = None
+    restart_helps: bool = False
+    check: Check | None = None
+
+
+@frozen(kw_only=True)
+class Diagnosis:
+    """Findings, most likely first. `service` is None for a log that belongs to no service.
+
+    `last_lines` is filled when no finding explains a service that is down. `last_failure` tells why a
+    service that is up again died within the last hour.
+    """
+
+    service: Service | None
+    up: bool
+    findings: tuple[Finding, ...] = ()
+    last_lines: tuple[str, ...] = ()
+    last_failure: Finding | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        if self.findings:
+            return self.findings[0].cause
+        return "healthy" if self.up else "unknown"
+
+    @property
+    def severity(self) -> Severity | Literal["ok"]:
+        if self.findings:
+            return min((finding.severity for finding in self.findings), key=SEVERITIES.index)
+        if self.up:
+            return "ok"
+        return "critical" if self.service is None or self.service.problem else "info"
+
+    @property
+    def summary(self) -> str:
+        """The diagnosis in a sentence."""
+        if self.findings:
+            return self.findings[0].explanation
+        if self.up:
+            return "It is up, and its recent log shows no lasting failure."
+        if self.last_lines:
+            return "No rule matches its log or its exit. Its last lines are shown instead."
+        return "No rule matches its exit, and it left no log."

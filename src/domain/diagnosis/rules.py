@@ -1,0 +1,121 @@
+"""A diagnosis rule, and its validation from the table that a TOML file holds. See docs/rules.md."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import field, frozen
+
+from .findings import SEVERITIES, Severity
+from .literals import required_literals
+
+FORMAT = 1
+
+_RULE_KEYS = {
+    "format": int,
+    "cause": str,
+    "severity": str,
+    "while_running": bool,
+    "restart_helps": bool,
+    "explanation": str,
+    "remediation": str,
+    "subject": dict,
+    "hints": dict,
+    "overrides": list,
+    "near_misses": list,
+    "patterns": list,
+}
+_SUBJECT_KEYS = {"kind": str, "find": list, "explanation": str, "remediation": str, "samples": dict}
+_PATTERN_KEYS = {"match": str, "unless": str, "confidence": float, "hint": str, "samples": list}
+
+
+class RuleError(ValueError):
+    """The rule's author is at fault; the message names the key."""
+
+
+@frozen(kw_only=True)
+class Pattern:
+    """`match` is tried on each message of an event; `unless`, on the whole event, vetoes it."""
+
+    match: str
+    unless: str | None = None
+    confidence: float = 0.9
+    hint: str = ""
+    samples: tuple[str, ...] = ()
+    literals: tuple[str, ...] = field(init=False)
+
+    @literals.default
+    def _literals(self) -> tuple[str, ...]:
+        return required_literals(self.match)
+
+
+@frozen(kw_only=True)
+class Subject:
+    """How to find the thing that a cause concerns, and what to say once it is known."""
+
+    kind: str
+    find: tuple[str, ...]
+    explanation: str = ""
+    remediation: str = ""
+    samples: Mapping[str, str] = field(factory=dict, hash=False)
+
+
+@frozen(kw_only=True)
+class Rule:
+    cause: str
+    explanation: str
+    remediation: str
+    severity: Severity = "critical"
+    while_running: bool = False
+    restart_helps: bool = False
+    subject: Subject | None = None
+    hints: Mapping[str, str] = field(factory=dict, hash=False)
+    overrides: tuple[str, ...] = ()
+    near_misses: tuple[str, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
+
+
+def parse_rule(table: Mapping[str, Any]) -> Rule:
+    """Build a rule, checking its keys and types. Its expressions are compiled when first needed."""
+    if table.get("format", FORMAT) != FORMAT:
+        raise RuleError(f"format is {table['format']!r}, but this version reads format {FORMAT}")
+    values = _checked(table, _RULE_KEYS, ("cause", "explanation", "remediation"), "")
+    values.pop("format", None)
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", values["cause"]) or values["cause"] in (
+        "healthy",
+        "unknown",
+    ):
+        raise RuleError("cause must be a lower_case name other than healthy and unknown")
+    if values.get("severity", "critical") not in SEVERITIES:
+        raise RuleError(f"severity must be one of {', '.join(SEVERITIES)}")
+    if "subject" in values:
+        values["subject"] = Subject(**_checked(values["subject"], _SUBJECT_KEYS, ("kind", "find"), "subject."))
+    patterns = enumerate(values.get("patterns", ()), 1)
+    values["patterns"] = tuple(_pattern(entry, f"patterns[{number}].") for number, entry in patterns)
+    return Rule(**values)
+
+
+def _pattern(table: object, where: str) -> Pattern:
+    if not isinstance(table, dict):
+        raise RuleError(f"{where[:-1]} must be a [[patterns]] table")
+    pattern = Pattern(**_checked(table, _PATTERN_KEYS, ("match",), where))
+    if not 0 < pattern.confidence <= 1:
+        raise RuleError(f"{where}confidence must be above 0 and at most 1")
+    return pattern
+
+
+def _checked(
+    table: Mapping[str, Any], types: Mapping[str, type], required: tuple[str, ...], where: str
+) -> dict[str, Any]:
+    for key, value in table.items():
+        if key not in types:
+            raise RuleError(f"{where}{key} is not a known key (known: {', '.join(types)})")
+        if not isinstance(value, (int, float) if types[key] is float else types[key]):
+            raise RuleError(f"{where}{key} must be a {types[key].__name__}")
+        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if key not in ("patterns", "subject") and not all(isinstance(item, str) for item in items):
+            raise RuleError(f"{where}{key} must hold only strings")
+    for key in required:
+        if not table.get(key):
+            raise RuleError(f"{where}{key} is missing")
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}

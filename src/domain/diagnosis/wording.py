@@ -1,0 +1,104 @@
+"""Turns a rule and its evidence into a finding fitted to one service."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from attrs import frozen
+
+from ..logs.events import Event
+from ..redaction import one_line
+from ..service import Service
+from .findings import Finding, Severity
+from .rules import Rule
+
+_MAX_EVIDENCE = 4
+
+# What gives each runtime away, in a program's path or in the frames of its stack trace.
+_RUNTIMES = {
+    "python": r"python[\d.]*\b|\.py\b|\b(?:uvicorn|gunicorn|ModuleNotFoundError)\b",
+    "node": r"\b(?:node|nodejs|npm|npx|yarn|pnpm|bun)\b|node_modules|\.[cm]?[jt]s\b|JavaScript heap",
+    "java": r"\bjava\b|\.jar\b",
+    "ruby": r"\b(?:ruby|bundle|puma)\b|\.rb\b",
+    "php": r"\bphp",
+    "dotnet": r"\bdotnet\b|\.dll\b|\bSystem\.[A-Z]",
+    "go": r"\.go:\d|\bgoroutine \d",
+    "rust": r"\.rs:\d",
+}
+RUNTIMES = tuple(_RUNTIMES)
+
+
+@frozen
+class Setting:
+    """The service that findings are worded for, and its runtime where that can be told."""
+
+    service: Service | None
+    runtime: str | None
+
+
+def setting_of(service: Service | None, events: Sequence[Event]) -> Setting:
+    clues = [f"{event.frames} {event.messages[-1][:300]}" for event in reversed(events[-5:])]
+    if service is not None:
+        clues.insert(0, f"{service.program.interpreter} {service.program.path}")
+    found = (name for clue in clues for name, sign in _RUNTIMES.items() if re.search(sign, clue))
+    return Setting(service, next(found, None))
+
+
+def fold(lines: Iterable[str], limit: int = _MAX_EVIDENCE) -> tuple[str, ...]:
+    """Lines made safe to show, with those that differ only in their numbers folded into the first."""
+    first: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for line in lines:
+        shape = re.sub(r"\d+", "0", line.strip())
+        first.setdefault(shape, line)
+        counts[shape] += 1
+    shown = [(one_line(line), counts[shape]) for shape, line in list(first.items())[:limit]]
+    return tuple(line if count == 1 else f"{line} (x{count})" for line, count in shown)
+
+
+def word_finding(
+    rule: Rule,
+    setting: Setting,
+    *,
+    score: float,
+    evidence: Iterable[str],
+    severity: Severity,
+    subject: str | None = None,
+    hint: str = "",
+) -> Finding:
+    service = setting.service
+    explanation, remediation = rule.explanation, rule.remediation
+    if subject is not None and rule.subject is not None:
+        explanation = rule.subject.explanation or explanation
+        remediation = rule.subject.remediation or remediation
+    hints = [
+        hint or rule.hints.get(setting.runtime or "", ""),
+        rule.hints.get(service.supervisor if service else "", ""),
+    ]
+    values = {
+        "subject": _argument(subject) if subject else f"<{rule.subject.kind if rule.subject else 'subject'}>",
+        "service": _argument(service.name) if service else "<service>",
+        "systemctl": "systemctl" if service is None or service.scope == "system" else "systemctl --user",
+    }
+
+    def fill(template: str) -> str:
+        return re.sub(r"\{(subject|service|systemctl)\}", lambda found: values[found[1]], template)
+
+    return Finding(
+        cause=rule.cause,
+        severity=severity,
+        confidence=round(score, 2),
+        explanation=one_line(fill(explanation), 500),
+        evidence=fold(evidence),
+        remediation=one_line(fill(" ".join(filter(None, [remediation, *hints]))), 900),
+        subject=subject,
+        subject_kind=rule.subject.kind if rule.subject and subject else None,
+        restart_helps=rule.restart_helps,
+    )
+
+
+def _argument(text: str) -> str:
+    """Quote untrusted text, since a remediation's commands get pasted into shells."""
+    if re.fullmatch(r"[\w@%+=:,./][\w@%+=:,./-]*", text):
+        return text
+    return "'" + re.sub(r"['`]", "?", text) + "'"

@@ -1,0 +1,20 @@
+"""The one exception that callers see."""
+
+from collections.abc import Sequence
+
+
+class NurseError(Exception):
+    """A request that cannot be served.
+
+    `problem` names the cause, `next_step` says what to do about it, and `candidates` holds the
+    service names that the caller may have meant.
+    """
+
+    def __init__(self, problem: str, next_step: str, candidates: Sequence[str] = ()) -> None:
+        super().__init__(problem, next_step)
+        self.problem = problem
+        self.next_step = next_step
+        self.candidates = tuple(candidates)
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.next_step}"

@@ -1,0 +1,40 @@
+"""A service's log as its supervisor hands it over."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from ..service import Exit
+
+Run = Literal["earlier", "failed", "current", "unknown"]
+
+MAX_LINES = 1000
+DEFAULT_LINES = 120
+
+
+@frozen
+class LogLine:
+    """One line, with the service's environment values masked but otherwise raw.
+
+    `run` says who wrote it: the latest failed run, the one now up, one before those, or it cannot be
+    told. Lines of one `stream` are in order; between streams only `at` (epoch seconds) gives an order.
+    """
+
+    text: str
+    at: float | None = None
+    stream: str = ""
+    run: Run = "unknown"
+
+
+@frozen(kw_only=True)
+class Log:
+    """Recent lines, oldest first.
+
+    `last_exit` is how the latest run ended, where the log tells more than the table. `unmarked_crashes`
+    counts the earlier deaths whose last words may be among the lines of unknown run.
+    """
+
+    lines: tuple[LogLine, ...] = ()
+    last_exit: Exit | None = None
+    unmarked_crashes: int = 0
+    warnings: tuple[str, ...] = ()

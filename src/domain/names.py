@@ -1,0 +1,45 @@
+"""From the name that someone typed to one service."""
+
+from collections.abc import Iterable, Sequence
+
+from .errors import NurseError
+from .redaction import one_line
+from .service import Service
+
+
+def spellings(service: Service) -> set[str]:
+    """Every way to name `service` exactly: with or without `.service`, bare or qualified."""
+    names = {service.name}
+    if service.scope is not None:
+        names.add(service.name.removesuffix(".service"))
+    prefixes = {"", f"{service.supervisor}:"} | ({f"{service.scope}:"} if service.scope else set())
+    return {prefix + name for prefix in prefixes for name in names}
+
+
+def find(name: str, services: Iterable[Service]) -> Service | None:
+    """The one service called `name`. A system unit counts only when nothing else has that name."""
+    matches = [service for service in services if name in spellings(service)]
+    matches = [service for service in matches if service.scope != "system"] or matches
+    if len(matches) > 1:
+        keys = [service.key for service in matches]
+        raise NurseError(
+            f"{len(matches)} services are called '{one_line(name, 80)}'.",
+            f"Use a qualified name: {' or '.join(keys)}.",
+            keys,
+        )
+    return matches[0] if matches else None
+
+
+def unknown_name(name: str, services: Sequence[Service], warnings: Sequence[str]) -> NurseError:
+    """The error for a name that matches nothing, with the closest names that exist."""
+    from difflib import get_close_matches
+
+    def stem(text: str) -> str:
+        return text.removesuffix(".service").lower()
+
+    wanted = stem(name[:256].rpartition(":")[2])
+    stems = sorted({stem(service.name) for service in services})
+    close = get_close_matches(wanted, stems, n=5) + [s for s in stems if len(wanted) > 2 and wanted in s]
+    names = list(dict.fromkeys(s.name for near in close for s in services if stem(s.name) == near))[:5]
+    step = f"Did you mean {', '.join(names)}?" if names else "List the services to see their names."
+    return NurseError(f"No service is called '{one_line(name, 80)}'.", " ".join([step, *warnings]), names)

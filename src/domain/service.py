@@ -1,0 +1,141 @@
+"""A supervised service, in words that do not depend on its supervisor."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from attrs import evolve, field, frozen
+
+from .redaction import one_line
+from .restarts import RestartRate, is_crash_loop
+
+State = Literal["running", "starting", "restarting", "stopped", "errored", "unknown"]
+Action = Literal["restart", "start", "stop", "reload", "reset-failed"]
+ExitReason = Literal["stopped", "memory", "start_timeout", "watchdog", "exec", "bad_definition"]
+
+ACTIONS: tuple[Action, ...] = ("restart", "start", "stop", "reload", "reset-failed")
+_WORST_FIRST: tuple[State, ...] = ("errored", "restarting", "unknown", "starting", "running", "stopped")
+
+# Linux's numbers: systemd runs nowhere else, and those that explain deaths are the same on macOS.
+_SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM"
+
+
+def signal_name(number: int) -> str:
+    names = dict(enumerate(_SIGNALS.split(), 1)) | {24: "XCPU", 25: "XFSZ", 31: "SYS"}
+    return f"SIG{names.get(number, number)}"
+
+
+@frozen(kw_only=True)
+class Exit:
+    """How a run ended: with a `code` or by a `signal` such as "SIGKILL".
+
+    `reason` is what the supervisor knows beyond that ("stopped" means on request), `at` is in epoch
+    seconds, and `evidence` holds the supervisor's own words.
+    """
+
+    code: int | None = None
+    signal: str | None = None
+    reason: ExitReason | None = None
+    at: float | None = None
+    evidence: tuple[str, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.reason != "stopped" and bool(self.code or self.signal or self.reason)
+
+
+@frozen(kw_only=True)
+class Program:
+    """What a service runs, as far as its supervisor tells."""
+
+    path: str | None = None
+    interpreter: str | None = None
+    directory: str | None = None
+    user: str | None = None
+
+
+def _safe_name(name: str) -> str:
+    return one_line(name, 256)
+
+
+@frozen(kw_only=True)
+class Service:
+    """One row of the table. What is not known is None.
+
+    `name` is made safe to show. An adapter keeps whatever it needs to address the service in `handle`.
+    """
+
+    name: str = field(converter=_safe_name)
+    supervisor: str
+    state: State
+    scope: Literal["user", "system"] | None = None
+    restarts: int | None = None
+    """The supervisor's cumulative counter, which may include planned restarts."""
+    rate: RestartRate | None = None
+    lifetime: str = ""
+    """Changes with each deliberate start, where the counter is not reset by one."""
+    pid: int | None = None
+    memory_bytes: int | None = None
+    uptime_seconds: float | None = None
+    last_exit: Exit | None = None
+    meant_to_run: bool = False
+    """Whether being stopped is a problem."""
+    finishes: bool = False
+    """Whether it ends by itself when all is well, like a oneshot or a cron job."""
+    actions: tuple[Action, ...] = ()
+    """What its supervisor can do to it, and to it alone."""
+    program: Program = Program()
+    instances: tuple["Service", ...] = ()
+    handle: object = field(default=None, repr=False, eq=False)
+
+    @property
+    def key(self) -> str:
+        """The qualified name, unique on a machine: `pm2:api`, `systemd:bot.service`, `system:ssh.service`."""
+        return f"{'system' if self.scope == 'system' else self.supervisor}:{self.name}"
+
+    @property
+    def crash_loop(self) -> bool:
+        if self.instances:
+            return any(instance.crash_loop for instance in self.instances)
+        return is_crash_loop(self.rate, self.uptime_seconds)
+
+    @property
+    def problem(self) -> bool:
+        if self.instances:
+            return any(instance.problem for instance in self.instances)
+        down = self.state in ("errored", "restarting") or (self.state == "stopped" and self.meant_to_run)
+        return down or self.crash_loop
+
+    @property
+    def restarts_per_hour(self) -> float | None:
+        return None if self.rate is None else round(self.rate.per_hour, 1)
+
+    @property
+    def exit_code(self) -> int | None:
+        return self.last_exit.code if self.last_exit else None
+
+    @property
+    def signal(self) -> str | None:
+        return self.last_exit.signal if self.last_exit else None
+
+
+def worst_first(services: Iterable[Service]) -> list[Service]:
+    return sorted(services, key=lambda s: (not s.problem, not s.crash_loop, _WORST_FIRST.index(s.state), s.name, s.key))
+
+
+def cluster(name: str, instances: Sequence[Service]) -> Service:
+    """One service made of several processes. It takes the state, exit and rate of the worst of them."""
+    worst = worst_first(instances)[0]
+    rates = [instance.rate for instance in instances if instance.rate is not None]
+    return evolve(
+        worst,
+        name=name,
+        instances=tuple(instances),
+        restarts=_total(instance.restarts for instance in instances),
+        memory_bytes=_total(instance.memory_bytes for instance in instances),
+        rate=worst.rate if worst.problem else max(rates, key=lambda rate: rate.per_hour, default=None),
+    )
+
+
+def _total(values: Iterable[int | None]) -> int | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
