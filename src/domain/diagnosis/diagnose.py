@@ -154,7 +154,7 @@ def _from_log(weighed: Weighed, events: Sequence[Event], setting: Setting, score
         evidence=evidence,
         severity=severity,
         subject=find_subject(hit.rule, [line, *context, *evidence]),
-        hint=hit.pattern.hint,
+        pattern=hit.pattern,
     )
 
 

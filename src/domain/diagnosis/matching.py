@@ -46,12 +46,14 @@ def match_events(events: Sequence[Event], rules: Sequence[Rule]) -> dict[int, Hi
     index = _Index(events)
     for rule in rules:
         for pattern in rule.patterns:
-            for place in index.places(pattern.literals):
+            for expression, place in (
+                (a.expression, p) for a in pattern.alternatives for p in index.places(a.literals)
+            ):
                 event = events[place[0]]
                 if place not in texts:
                     text = event.message(place[1])
                     texts[place] = "" if _ACCESS_LINE.search(text) else text
-                if compiled(pattern.match).search(texts[place]) and not _vetoed(pattern, event):
+                if compiled(expression).search(texts[place]) and not _vetoed(pattern, event):
                     hits[place[0]].append(Hit(rule, pattern, *place))
     return {number: _best(found) for number, found in sorted(hits.items())}
 
@@ -75,7 +77,8 @@ def find_subject(rule: Rule, texts: Sequence[str]) -> str | None:
         for text in texts:
             found = compiled(expression).search(text)
             if found and found.lastindex:
-                return found[found.lastindex][:200]
+                value = ":".join(filter(None, found.groups()))[:300]
+                return value.replace("::1:", "[::1]:") if value.startswith("::1:") else value
     return None
 
 
@@ -93,7 +96,7 @@ class _Index:
         self._words = " ".join(set(_WORD.findall(self._text)))
 
     def places(self, literals: Sequence[str]) -> list[tuple[int, int]]:
-        shapes = {shape for literal in literals for shape in self._shapes(literal.translate(_DIGITS))}
+        shapes = self._shapes(literals[0].translate(_DIGITS))
         return [place for shape in shapes for place in self._places[shape][-_RECENT_REPEATS:]]
 
     def _shapes(self, literal: str) -> Iterator[int]:

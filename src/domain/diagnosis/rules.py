@@ -7,7 +7,7 @@ from typing import Any
 from attrs import field, frozen
 
 from .findings import SEVERITIES, Severity
-from .literals import required_literals
+from .literals import Alternative, alternatives_of, required_literals
 
 FORMAT = 1
 
@@ -26,7 +26,7 @@ _RULE_KEYS = {
     "patterns": list,
 }
 _SUBJECT_KEYS = {"kind": str, "find": list, "explanation": str, "remediation": str, "samples": dict}
-_PATTERN_KEYS = {"match": str, "unless": str, "confidence": float, "hint": str, "samples": list}
+_PATTERN_KEYS = {"match": str, "unless": str, "confidence": float, "explanation": str, "hint": str, "samples": list}
 
 
 class RuleError(ValueError):
@@ -35,17 +35,25 @@ class RuleError(ValueError):
 
 @frozen(kw_only=True)
 class Pattern:
-    """`match` is tried on each message of an event; `unless`, on the whole event, vetoes it."""
+    """`match` is tried on each message of an event; `unless`, on the whole event, vetoes it.
+
+    `explanation` and `hint` replace the rule's explanation and all of its advice.
+    """
 
     match: str
     unless: str | None = None
     confidence: float = 0.9
+    explanation: str = ""
     hint: str = ""
     samples: tuple[str, ...] = ()
-    literals: tuple[str, ...] = field(init=False)
+    alternatives: tuple[Alternative, ...] = field(init=False, repr=False)
 
-    @literals.default
-    def _literals(self) -> tuple[str, ...]:
+    @alternatives.default
+    def _alternatives(self) -> tuple[Alternative, ...]:
+        return alternatives_of(self.match)
+
+    @property
+    def literals(self) -> tuple[str, ...]:
         return required_literals(self.match)
 
 
@@ -98,6 +106,11 @@ def parse_rule(table: Mapping[str, Any]) -> Rule:
 def _pattern(table: object, where: str) -> Pattern:
     if not isinstance(table, dict):
         raise RuleError(f"{where[:-1]} must be a [[patterns]] table")
+    match = table.get("match")
+    if isinstance(match, list):
+        if not all(isinstance(item, str) and item for item in match):
+            raise RuleError(f"{where}match must hold only strings, none of them empty")
+        table = {**table, "match": "|".join(match)}
     pattern = Pattern(**_checked(table, _PATTERN_KEYS, ("match",), where))
     if not 0 < pattern.confidence <= 1:
         raise RuleError(f"{where}confidence must be above 0 and at most 1")

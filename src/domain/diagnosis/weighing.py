@@ -26,7 +26,7 @@ _RECOVERED = re.compile(
     re.I,
 )
 _NEGATED = re.compile(
-    r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stopped|shut\w*|exit\w*)\b|n't", re.I
+    r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stop(?:ped)?|shut\w*|exit\w*)\b|n't", re.I
 )
 # The exception with which a program gives up, after it has logged why.
 _WRAPPER = re.compile(

@@ -10,7 +10,7 @@ from ..logs.events import Event
 from ..redaction import one_line
 from ..service import Service
 from .findings import Finding, Severity
-from .rules import Rule
+from .rules import Pattern, Rule
 
 _MAX_EVIDENCE = 4
 
@@ -64,17 +64,18 @@ def word_finding(
     evidence: Iterable[str],
     severity: Severity,
     subject: str | None = None,
-    hint: str = "",
+    pattern: Pattern | None = None,
 ) -> Finding:
     service = setting.service
     explanation, remediation = rule.explanation, rule.remediation
     if subject is not None and rule.subject is not None:
         explanation = rule.subject.explanation or explanation
         remediation = rule.subject.remediation or remediation
-    hints = [
-        hint or rule.hints.get(setting.runtime or "", ""),
-        rule.hints.get(service.supervisor if service else "", ""),
-    ]
+    hints = [rule.hints.get(setting.runtime or "", ""), rule.hints.get(service.supervisor if service else "", "")]
+    if pattern is not None:
+        explanation = pattern.explanation or explanation
+        if pattern.hint:
+            remediation, hints = pattern.hint, []
     values = {
         "subject": _argument(subject) if subject else f"<{rule.subject.kind if rule.subject else 'subject'}>",
         "service": _argument(service.name) if service else "<service>",

@@ -68,6 +68,7 @@ class _Reader:
             if event is None or not (self._chained or logged):
                 event = self._begin(level, line)
             event.has_trace = self._in_traceback = True
+            event.messages.append(text)
             self._chained = False
         elif event is not None and stripped.startswith(_PYTHON_CHAIN):
             self._chained = True

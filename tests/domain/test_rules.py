@@ -1,0 +1,127 @@
+"""Every built-in rule is held to its own samples."""
+
+import re
+from collections.abc import Iterator
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+import pytest
+
+from agent_nurse.adapters.rules.files import builtin_rules
+from agent_nurse.domain.diagnosis.diagnose import diagnose_log
+from agent_nurse.domain.diagnosis.matching import compiled, find_subject
+from agent_nurse.domain.diagnosis.rules import Rule
+from agent_nurse.domain.diagnosis.wording import RUNTIMES
+from agent_nurse.domain.logs.events import read_events
+from agent_nurse.domain.logs.lines import LogLine
+
+RULES = builtin_rules()
+each_rule = pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.cause)
+each_rule_with_patterns = pytest.mark.parametrize("rule", [r for r in RULES if r.patterns], ids=lambda rule: rule.cause)
+each_rule_with_a_subject = pytest.mark.parametrize("rule", [r for r in RULES if r.subject], ids=lambda rule: rule.cause)
+
+
+def lines(text: str) -> list[LogLine]:
+    return [LogLine(line) for line in text.splitlines()]
+
+
+def headline(text: str) -> str:
+    return diagnose_log(lines(text), RULES, running=False, exit_code=None).headline
+
+
+def messages(*texts: str) -> list[str]:
+    """What patterns are tried on: peeled, redacted and without frames."""
+    events = [event for text in texts for event in read_events(lines(text))]
+    return [event.message(number) for event in events for number in range(len(event.messages))]
+
+
+def expressions(rule: Rule) -> list[str]:
+    found = [text for pattern in rule.patterns for text in (pattern.match, pattern.unless) if text]
+    return [*found, *(rule.subject.find if rule.subject else ())]
+
+
+@each_rule_with_patterns
+def test_each_alternative_is_proved_by_a_sample(rule: Rule) -> None:
+    unproved = []
+    for pattern in rule.patterns:
+        proof = messages(*pattern.samples)
+        unproved += [a.expression for a in pattern.alternatives if not any(map(compiled(a.expression).search, proof))]
+    assert unproved == []
+
+
+@each_rule_with_patterns
+def test_each_sample_gets_the_cause_as_its_headline(rule: Rule) -> None:
+    headlines = {sample: headline(sample) for pattern in rule.patterns for sample in pattern.samples}
+    assert {sample: cause for sample, cause in headlines.items() if cause != rule.cause} == {}
+
+
+@each_rule
+def test_no_near_miss_gets_the_cause(rule: Rule) -> None:
+    assert rule.near_misses
+    assert [text for text in rule.near_misses if headline(text) == rule.cause] == []
+
+
+@each_rule_with_a_subject
+def test_each_subject_expression_is_proved_by_a_sample(rule: Rule) -> None:
+    assert rule.subject is not None
+    samples = rule.subject.samples
+    assert {text: find_subject(rule, text.splitlines()) for text in samples} == samples
+    first_to_match = {next(e for e in rule.subject.find if compiled(e).search(text)) for text in samples}
+    assert set(rule.subject.find) - first_to_match == set()
+
+
+@each_rule_with_patterns
+def test_literals_never_hide_a_match(rule: Rule) -> None:
+    texts = [sample for other in RULES for pattern in other.patterns for sample in pattern.samples]
+    hidden = [
+        (expression, text)
+        for pattern in rule.patterns
+        for expression, literals in pattern.alternatives
+        for text in filter(compiled(expression).search, texts)
+        if not all(literal in text.lower() for literal in literals)
+    ]
+    assert hidden == []
+
+
+@each_rule_with_patterns
+def test_each_alternative_has_a_literal_to_look_for(rule: Rule) -> None:
+    assert [a.expression for p in rule.patterns for a in p.alternatives if len(a.literals[0]) < 3] == []
+
+
+def risky_repeats(tree: Any, *, repeated: bool = False) -> Iterator[str]:
+    """Unbounded repeats of anything but one literal character, and repeats within a long repeat."""
+    if isinstance(tree, tuple) and tree and tree[0] in (_parser.MAX_REPEAT, _parser.MIN_REPEAT):
+        _, most, body = tree[1]
+        if most == _parser.MAXREPEAT and [op for op, _ in body] != [_parser.LITERAL]:
+            yield "unbounded"
+        if repeated and most > 1:
+            yield "nested"
+        yield from risky_repeats(body, repeated=repeated or most > 3)
+    elif isinstance(tree, tuple | list | _parser.SubPattern):
+        for branch in tree:
+            yield from risky_repeats(branch, repeated=repeated)
+
+
+@pytest.mark.parametrize("expression", ["a.*b", "a.+", r"x(?:y|\S+)", r"(?:\w{1,9} ?){1,50}", "(a+)+"])
+def test_risky_repeats_are_recognised(expression: str) -> None:
+    assert list(risky_repeats(_parser.parse(expression)))
+
+
+@each_rule_with_patterns
+def test_no_expression_can_backtrack_without_bound(rule: Rule) -> None:
+    assert [text for text in expressions(rule) if list(risky_repeats(_parser.parse(text)))] == []
+
+
+@each_rule
+def test_hints_and_overrides_name_things_that_exist(rule: Rule) -> None:
+    assert set(rule.hints) <= {*RUNTIMES, "pm2", "systemd"}
+    assert set(rule.overrides) <= {other.cause for other in RULES}
+
+
+@each_rule
+def test_texts_use_only_known_placeholders(rule: Rule) -> None:
+    texts = [rule.explanation, rule.remediation, *rule.hints.values()]
+    texts += [text for pattern in rule.patterns for text in (pattern.explanation, pattern.hint)]
+    texts += [rule.subject.explanation, rule.subject.remediation] if rule.subject else []
+    known = {"service", "systemctl", *(["subject"] if rule.subject else [])}
+    assert set(re.findall(r"\{(\w+)\}", " ".join(texts))) <= known
