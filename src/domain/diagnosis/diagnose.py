@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..logs.events import Event, read_events
 from ..logs.lines import Log, LogLine
@@ -10,15 +10,18 @@ from ..restarts import HOUR
 from ..service import Exit, Service
 from .exits import describe, exit_clues, plausibility
 from .findings import SEVERITIES, Diagnosis, Finding, Severity
-from .matching import find_subject, match_events
+from .matching import Hit, find_subject, match_events, subject_texts
 from .rules import Rule
+from .runs import Run, agreed_ending, split_runs
 from .weighing import GENERAL, Weighed, weigh_death, weigh_running
 from .wording import Setting, fold, setting_of, word_finding
 
 _MIN_SCORE = 0.25
+_EARLIER_RUN = 0.3
 _MAX_FINDINGS = 4
 _LAST_LINES = 12
 _SYMPTOMS = (GENERAL, "killed_by_signal", "unstable_restarts")
+_NO_EXPLANATION = ("killed_by_signal", "unstable_restarts", "stopped_cleanly")
 
 
 def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> Diagnosis:
@@ -31,14 +34,16 @@ def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> D
         present = [line for line in log.lines if line.run in ("current", "unknown")]
         findings = _ongoing(present, rules, service, now=now, unmarked_crashes=log.unmarked_crashes)
         if ending and ending.failed and service.rate and service.rate.count and now - (ending.at or now) < HOUR:
-            last_failure = next(iter(_death(failed_run, ending, rules, service)), None)
+            last_failure = next(iter(_death(_read(failed_run, rules, ending), rules, service)), None)
         if last_failure and last_failure.cause == "out_of_memory":  # A leak outlives a restart.
             findings, last_failure = [evolve(last_failure, severity="warning"), *findings], None
     elif service.state == "stopped" and not service.crash_loop and not (ending and ending.failed):
-        findings = _clean_stop(failed_run, ending, rules, service)
+        findings = _clean_stop(_read(failed_run, rules, ending), rules, service)
     else:
-        findings = _death(failed_run, ending, rules, service) + _loop(rules, service)
-    unexplained = not up and all(finding.cause in (*_SYMPTOMS[1:], "stopped_cleanly") for finding in findings)
+        findings = _death(_read(failed_run, rules, ending), rules, service)
+        if loop := _loop(rules, service):
+            findings = [finding for finding in findings if finding.cause != "unstable_restarts"] + loop
+    unexplained = not up and all(finding.cause in _NO_EXPLANATION for finding in findings)
     return Diagnosis(
         service=service,
         up=up,
@@ -53,24 +58,51 @@ def diagnose_log(lines: Sequence[LogLine], rules: Sequence[Rule], *, running: bo
     """Diagnose a log that belongs to no known service."""
     if running:
         return Diagnosis(service=None, up=True, findings=tuple(_ongoing(lines, rules, None)))
-    ending = None if exit_code is None else Exit(code=exit_code)
-    findings = _clean_stop(lines, ending, rules, None) if exit_code == 0 else _death(lines, ending, rules, None)
+    past = _read(lines, rules, None if exit_code is None else Exit(code=exit_code))
+    clean = past.ending is not None and not past.ending.failed
+    findings = _clean_stop(past, rules, None) if clean else _death(past, rules, None)
+    unexplained = all(finding.cause in _NO_EXPLANATION for finding in findings)
     return Diagnosis(
-        service=None, up=False, findings=tuple(findings), last_lines=() if findings else _last_lines(lines)
+        service=None, up=False, findings=tuple(findings), last_lines=_last_lines(lines) if unexplained else ()
     )
 
 
-def _death(
-    lines: Sequence[LogLine], ending: Exit | None, rules: Sequence[Rule], service: Service | None
-) -> list[Finding]:
+@frozen
+class _Past:
+    """The log of something that ended: its matched events, its runs up to the one in question, and the ending."""
+
+    events: Sequence[Event]
+    hits: dict[int, Hit]
+    runs: Sequence[Run]
+    ending: Exit | None
+
+
+def _read(lines: Sequence[LogLine], rules: Sequence[Rule], ending: Exit | None) -> _Past:
     events = read_events(lines)
+    hits = match_events(events, rules)
+    runs = split_runs(events)
+
+    def telling(run: Run) -> bool:
+        errors = (n for n in range(run.start, run.end) if n in hits and events[n].level not in ("warning", "info"))
+        return run.ending is not None or any(hits[n].rule.cause != "unstable_restarts" for n in errors)
+
+    # A log often stops partway into the next start, which has nothing to say yet.
+    while len(runs) > 1 and not telling(runs[-1]):
+        runs.pop()
+    return _Past(events, hits, runs, agreed_ending(ending, runs[-1].ending))
+
+
+def _death(past: _Past, rules: Sequence[Rule], service: Service | None) -> list[Finding]:
+    events, ending = past.events, past.ending
     setting = setting_of(service, events)
     found: dict[str, Finding] = {}
-    for weighed in weigh_death(events, match_events(events, rules)):
-        rule = weighed.hits[0].rule
-        score = weighed.score * plausibility(rule.cause, ending)
-        if score >= _MIN_SCORE:
-            found[rule.cause] = _from_log(weighed, events, setting, score, rule.severity)
+    for age, run in enumerate(reversed(past.runs[-3:])):
+        for weighed in weigh_death(events, past.hits, range(run.start, run.end)):
+            rule = weighed.hits[0].rule
+            score = weighed.score * plausibility(rule.cause, ending)
+            if score >= _MIN_SCORE and rule.cause not in found:
+                score = max(_MIN_SCORE, score * _EARLIER_RUN) if age else score
+                found[rule.cause] = _from_log(weighed, events, setting, score, rule.severity)
     for clue in exit_clues(ending) if ending else ():
         logged = found.get(clue.cause)
         evidence = describe(ending) if ending else ()
@@ -83,7 +115,7 @@ def _death(
             found[clue.cause] = word_finding(
                 known, setting, score=clue.score, evidence=evidence, severity=known.severity, subject=subject
             )
-    ranked = sorted(found.values(), key=lambda finding: (-finding.confidence, finding.cause in _SYMPTOMS))
+    ranked = sorted(found.values(), key=lambda f: (f.cause == "unstable_restarts", -f.confidence, f.cause in _SYMPTOMS))
     return ranked[:_MAX_FINDINGS]
 
 
@@ -96,6 +128,7 @@ def _ongoing(
     unmarked_crashes: int = 0,
 ) -> list[Finding]:
     events = read_events(lines)
+    events = events[split_runs(events)[-1].start :]
     setting = setting_of(service, events)
     causes = weigh_running(events, match_events(events, rules), now=now, unmarked_crashes=unmarked_crashes)
     causes.sort(key=lambda weighed: (-weighed.score, -weighed.hits[0].event))
@@ -111,12 +144,11 @@ def _ongoing(
     ]
 
 
-def _clean_stop(
-    lines: Sequence[LogLine], ending: Exit | None, rules: Sequence[Rule], service: Service | None
-) -> list[Finding]:
+def _clean_stop(past: _Past, rules: Sequence[Rule], service: Service | None) -> list[Finding]:
     """Many programs log a fatal error and then exit with 0, so an unrequested stop is looked into."""
+    ending = past.ending
     requested = ending is not None and ending.reason == "stopped"
-    causes = [] if requested else [f for f in _death(lines, ending, rules, service) if f.confidence >= 0.75]
+    causes = [] if requested else [f for f in _death(past, rules, service) if f.confidence >= 0.75]
     rule = _rule(rules, "stopped_cleanly")
     if causes or rule is None:
         return causes
@@ -140,20 +172,21 @@ def _loop(rules: Sequence[Rule], service: Service) -> list[Finding]:
 def _from_log(weighed: Weighed, events: Sequence[Event], setting: Setting, score: float, severity: Severity) -> Finding:
     hit = weighed.hits[0]
     best = events[hit.event]
-    context = [best.message(number) for number in range(len(best.messages))]
-    line = context[hit.message]
-    evidence = [
-        line,
-        *([context[-1]] if best.has_trace and context[-1] != line and len(context[-1]) > 20 else []),
+    line, last = best.message(hit.message), best.message(len(best.messages) - 1)
+    # The end of a cause chain is worth showing; the brace that closes an error's fields is not.
+    outcome = [last] if best.has_trace and last != line and len(last) > 20 else []
+    repeats = [events[other.event].message(other.message) for other in weighed.hits[1:]]
+    alike = [
+        text for text, other in zip(repeats[:5], weighed.hits[1:], strict=False) if abs(other.event - hit.event) < 5
     ]
-    evidence += [events[other.event].message(other.message) for other in weighed.hits[1:50]]
+    evidence = [line, *outcome, *repeats]
     return word_finding(
         hit.rule,
         setting,
         score=score,
         evidence=evidence,
         severity=severity,
-        subject=find_subject(hit.rule, [line, *context, *evidence]),
+        subject=find_subject(hit.rule, [*subject_texts(best, hit.message), *alike]),
         pattern=hit.pattern,
     )
 

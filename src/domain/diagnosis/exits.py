@@ -13,6 +13,7 @@ _BY_REASON: dict[ExitReason | None, str] = {
 }
 # 126 and 127 are a shell's; the others are systemd's CHDIR, EXEC, GROUP and USER.
 _EXEC_CODES = {126: 0.55, 127: 0.55, 200: 0.9, 203: 0.9, 216: 0.9, 217: 0.9}
+_EX_CONFIG = 78
 _SELF_INFLICTED = ("SIGABRT", "SIGTRAP")
 _EXPLAIN_A_SIGNAL = ("out_of_memory", "start_timeout", "watchdog_timeout", "killed_by_signal")
 
@@ -39,6 +40,8 @@ def exit_clues(ending: Exit) -> list[ExitClue]:
         clues.append(ExitClue(_BY_REASON[ending.reason], 0.98))
     elif ending.code in _EXEC_CODES and ending.failed:
         clues.append(ExitClue("exec_failed", _EXEC_CODES[ending.code]))
+    elif ending.code == _EX_CONFIG and ending.failed:
+        clues.append(ExitClue("config_invalid", 0.4))
     if signal := fatal_signal(ending):
         clues.append(ExitClue("killed_by_signal", 0.35 if signal in _SELF_INFLICTED else 0.7, signal))
     return clues
@@ -49,7 +52,7 @@ def plausibility(cause: str, ending: Exit | None) -> float:
     signal = fatal_signal(ending) if ending else None
     if signal is None or signal in _SELF_INFLICTED or cause in _EXPLAIN_A_SIGNAL:
         return 1.0
-    return 0.6
+    return 1.0 if (signal, cause) == ("SIGILL", "runtime_mismatch") else 0.6
 
 
 def describe(ending: Exit) -> tuple[str, ...]:

@@ -3,24 +3,30 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from attrs import frozen
 
-from ..logs.events import Event
+from ..logs.events import MAX_MESSAGE, Event
+from ..redaction import redact, shorten
+from .literals import Alternative
 from .rules import Pattern, Rule
 
-_DIGITS = str.maketrans("123456789", "000000000")
-_WORD = re.compile(r"[a-z]{3,}")
-_RECENT_REPEATS = 30
+_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
+# Only the newest repeats of an error bear on the diagnosis.
+_MAX_HITS = 200
 
 # A request that a server logged. Its path and status are the client's doing, not the server's trouble.
+_METHOD = "(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)"
 _ACCESS_LINE = re.compile(
-    r"\"(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) /[^\"]{0,600}\" \d{3}\b"
-    r"|\b[1-5]\d\d \|[^\"]{0,80}\| +[A-Z]{3,7} +\"?/"
-    r"|^[^a-z]{0,60}(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS) /\S{0,600} (?:HTTP/\S+ |-> |- )?\d{3}\b"
+    rf"\"{_METHOD} /[^\"]{{0,600}}\" [1-5]\d\d\b"
+    rf"|\b[1-5]\d\d \|[^\"]{{0,80}}\| +{_METHOD} +\"?/"
+    rf"|^(?:[^a-z]|info|http|warn){{0,60}}{_METHOD} /\S{{0,600}} (?:HTTP/\S+ |-> |- )?[1-5]\d\d\b"
+    r"|^(?:handled request|request completed|Completed [1-5]\d\d )"
+    rf"|\bmethod={_METHOD} (?:path|uri)=\"?/.{{0,300}}\bstatus=[1-4]\d\d\b"
 )
 
 
@@ -42,19 +48,15 @@ class Hit:
 def match_events(events: Sequence[Event], rules: Sequence[Rule]) -> dict[int, Hit]:
     """The best hit of each event that has one, by the event's index."""
     hits: defaultdict[int, list[Hit]] = defaultdict(list)
-    texts: dict[tuple[int, int], str] = {}
     index = _Index(events)
     for rule in rules:
         for pattern in rule.patterns:
-            for expression, place in (
-                (a.expression, p) for a in pattern.alternatives for p in index.places(a.literals)
-            ):
-                event = events[place[0]]
-                if place not in texts:
-                    text = event.message(place[1])
-                    texts[place] = "" if _ACCESS_LINE.search(text) else text
-                if compiled(expression).search(texts[place]) and not _vetoed(pattern, event):
-                    hits[place[0]].append(Hit(rule, pattern, *place))
+            for alternative in pattern.alternatives:
+                for number, position in islice(index.matches(alternative), _MAX_HITS):
+                    # Tried again once redacted, so that a recording gives the answer that the machine gave.
+                    event = events[number]
+                    if compiled(alternative.expression).search(event.message(position)) and not _vetoed(pattern, event):
+                        hits[number].append(Hit(rule, pattern, number, position))
     return {number: _best(found) for number, found in sorted(hits.items())}
 
 
@@ -71,39 +73,63 @@ def _best(hits: list[Hit]) -> Hit:
     return max(standing, key=lambda hit: (hit.pattern.confidence, hit.message))
 
 
-def find_subject(rule: Rule, texts: Sequence[str]) -> str | None:
-    """What the first of the rule's subject expressions to match any of `texts` captures."""
-    for expression in rule.subject.find if rule.subject else ():
-        for text in texts:
+def subject_texts(event: Event, message: int) -> list[str]:
+    """Where a subject is looked for: the matched message, the rest of its event, then its last frame."""
+    others = (event.message(number) for number in range(len(event.messages)) if number != message)
+    return [event.message(message), *others, redact(event.frames.rpartition("\n")[2])]
+
+
+def find_subject(rule: Rule, texts: Iterable[str]) -> str | None:
+    """What the rule's subject expressions capture in the first of `texts` that any of them matches.
+
+    Several groups are joined by colons, for an address whose name and port are written apart.
+    """
+    for text in texts:
+        for expression in rule.subject.find if rule.subject else ():
             found = compiled(expression).search(text)
-            if found and found.lastindex:
-                value = ":".join(filter(None, found.groups()))[:300]
-                return value.replace("::1:", "[::1]:") if value.startswith("::1:") else value
+            if found and any(found.groups()):
+                subject = ":".join(filter(None, found.groups()))[:300]
+                return re.sub(r"^::1(?=:\d+$)", "[::1]", subject)  # Node writes IPv6 without brackets.
     return None
 
 
+def _shape(text: str) -> bytes:
+    return text.lower().encode(errors="replace").translate(_DIGITS)
+
+
 class _Index:
-    """Finds the messages that hold a literal. Lines that differ only in digits are searched once."""
+    """Finds the messages that an expression matches, trying it only on those that hold its literals."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        shapes: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-        for number, event in enumerate(events):
-            for position, message in enumerate(event.messages):
-                shapes[message.lower().translate(_DIGITS)].append((number, position))
-        self._places = list(shapes.values())
-        self._text = "\n".join(shapes)
+        shapes: defaultdict[bytes, list[tuple[int, int, str]]] = defaultdict(list)
+        for number in range(len(events) - 1, -1, -1):
+            for position, message in enumerate(events[number].messages):
+                text = shorten(message.strip(), MAX_MESSAGE)
+                shapes[_shape(text)].append((number, position, text))
+        self._shapes = list(shapes.items())
+        self._text = b"\n".join(shapes)
         self._ends = list(accumulate(len(shape) + 1 for shape in shapes))
-        self._words = " ".join(set(_WORD.findall(self._text)))
+        self._words = b" ".join(set(self._text.translate(_LETTERS).split()))
+        self._holders: dict[bytes, list[int]] = {}
 
-    def places(self, literals: Sequence[str]) -> list[tuple[int, int]]:
-        shapes = self._shapes(literals[0].translate(_DIGITS))
-        return [place for shape in shapes for place in self._places[shape][-_RECENT_REPEATS:]]
-
-    def _shapes(self, literal: str) -> Iterator[int]:
-        if not self._places or not all(word in self._words for word in _WORD.findall(literal)):
+    def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
+        """Event and message numbers, roughly newest first."""
+        literals = [_shape(literal) for literal in alternative.literals]
+        if not all(word in self._words for literal in literals for word in literal.translate(_LETTERS).split()):
             return
-        at = self._text.find(literal)
-        while at >= 0:
-            shape = bisect_right(self._ends, at)
-            yield shape
-            at = self._text.find(literal, self._ends[shape])
+        for holder in self._holding(literals[0]):
+            shape, places = self._shapes[holder]
+            if len(literals) == 1 or all(literal in shape for literal in literals):
+                search = compiled(alternative.expression).search
+                for number, position, text in places:
+                    if search(text) and not _ACCESS_LINE.search(text):
+                        yield number, position
+
+    def _holding(self, literal: bytes) -> list[int]:
+        if literal not in self._holders:
+            holders = self._holders[literal] = []
+            at = self._text.find(literal) if self._shapes else -1
+            while at >= 0:
+                holders.append(bisect_right(self._ends, at))
+                at = self._text.find(literal, self._ends[holders[-1]])
+        return self._holders[literal]

@@ -25,8 +25,11 @@ _RECOVERED = re.compile(
     r"|logged in|listening (?:on|at)|ready|registered tunnel|back online|200 OK)\b",
     re.I,
 )
+# Advice and bad news use the same words: "stop the process that's listening on port 80".
 _NEGATED = re.compile(
-    r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stop(?:ped)?|shut\w*|exit\w*)\b|n't", re.I
+    r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stop\w*|shut\w*|exit\w*"
+    r"|be|if|when|whether|ensure|verify|check\w*|waiting)\b|n't|\?|make sure",
+    re.I,
 )
 # The exception with which a program gives up, after it has logged why.
 _WRAPPER = re.compile(
@@ -43,13 +46,16 @@ class Weighed:
     hits: tuple[Hit, ...]
 
 
-def weigh_death(events: Sequence[Event], hits: dict[int, Hit]) -> list[Weighed]:
-    """Score each cause by how likely it is to have ended the run."""
+def weigh_death(events: Sequence[Event], hits: dict[int, Hit], run: range) -> list[Weighed]:
+    """Score each cause by how likely it is to have ended the run, whose events are numbered `run`."""
+    hits = {number: hit for number, hit in hits.items() if number in run}
+    events = events[: run.stop]
     recoveries = _recoveries(events, hits)
     weighed = []
     for numbers in _by_cause(hits.values()):
-        # Later events only ever lower a score, so a cause's best event is among its last few.
-        score, best = max((_score(number, events, hits, recoveries), number) for number in numbers[-8:])
+        # Later events only ever lower a score, so only a pattern's last few hits can be the best.
+        recent = {(hits[n].pattern.match, events[n].level, events[n].stream): n for n in numbers}
+        score, best = max((_score(n, events, hits, recoveries), n) for n in {*recent.values(), *numbers[-4:]})
         others = (hits[number] for number in reversed(numbers) if number != best)
         weighed.append(Weighed(score, (hits[best], *others)))
     return weighed
@@ -64,33 +70,43 @@ def _by_cause(hits: Iterable[Hit]) -> Iterable[list[int]]:
 
 def _score(number: int, events: Sequence[Event], hits: dict[int, Hit], recoveries: Sequence[int]) -> float:
     event, hit = events[number], hits[number]
+    if event.supervisor:
+        return hit.pattern.confidence
     score = hit.pattern.confidence * _BY_LEVEL[event.level]
-    if _RETRYING.search(event.messages[hit.message]):
+    if _RETRYING.search(event.message(hit.message)):
         score *= 0.7
     if _recovered(number, events, recoveries):
-        score *= 0.3
-    later = [n for n in range(number + 1, min(number + 200, len(events))) if events[n].stream == event.stream]
-    score *= max(0.6, 0.985 ** sum(n not in hits for n in later))
-    rivals = [n for n in later if n in hits and hits[n].rule.cause != hit.rule.cause]
-    supersession = 1.0
-    for rival in rivals:
-        supersession *= _superseded(event, events[rival], hits[rival])
-    return score * max(supersession, 0.3)
+        # After a crash, a success is more likely the next run starting than this one recovering.
+        score *= 0.45 if event.has_trace or event.level == "fatal" or not hit.rule.while_running else 0.28
+    left, ordinary = 1.0, 0
+    for rival in range(number + 1, min(number + 200, len(events))):
+        later = events[rival]
+        if later.supervisor or not _after(later, event):
+            continue
+        if rival not in hits:
+            ordinary += later.level not in ("error", "fatal") and not _WRAPPER.search(later.messages[0], 0, 300)
+        elif hits[rival].rule.cause != hit.rule.cause:
+            left = min(left, _superseded(event, later, hits[rival], went_on=ordinary > 0))
+    return score * left * max(0.65, 0.985**ordinary)
 
 
-def _superseded(event: Event, later: Event, hit: Hit) -> float:
-    """How much of an event's score is left after a later event that points to another cause."""
-    if later.level in ("warning", "info"):
+def _superseded(event: Event, later: Event, hit: Hit, *, went_on: bool) -> float:
+    """How much of an event's score is left after a later event that points to another cause.
+
+    A program that logs why it fails often throws something vaguer straight afterwards. But after a crash,
+    a warning or ordinary work, a new error stands alone: the first ended an earlier run, or was survived.
+    """
+    if later.level in ("warning", "info") or hit.rule.cause == "unstable_restarts":
         return 1.0
     if hit.rule.cause == "killed_by_signal":
         return 0.97
+    apart = went_on or event.has_trace or event.level in ("warning", "info")
+    own_crash = apart and later.has_trace and not _WRAPPER.search(later.message(hit.message))
     if hit.rule.cause != GENERAL:
-        return 1.0 - 0.3 * hit.pattern.confidence
+        return 0.55 if own_crash else 1.0 - 0.3 * hit.pattern.confidence
     if hit.pattern.confidence >= _SURE_BUG:
-        return 0.65
-    # One uncaught error after another: the first ended an earlier run, or was survived.
-    own_crash = later.has_trace and not _WRAPPER.search(later.messages[hit.message])
-    return 0.45 if own_crash and event.has_trace else 0.92
+        return 0.45 if apart else 0.6
+    return 0.42 if own_crash else 0.92
 
 
 def weigh_running(
@@ -133,17 +149,18 @@ def _recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:
         for number in range(max(min(hits, default=len(events)), len(events) - 1000), len(events))
         if number not in hits
         and events[number].level in ("", "info")
+        and not events[number].supervisor
         and _RECOVERED.search(events[number].messages[0], 0, 300)
         and not _NEGATED.search(events[number].messages[0], 0, 300)
     ]
 
 
 def _recovered(number: int, events: Sequence[Event], recoveries: Sequence[int]) -> bool:
-    failure = events[number]
+    return any(later > number and _after(events[later], events[number]) for later in recoveries)
 
-    def follows(success: Event) -> bool:
-        if success.stream == failure.stream:
-            return True
-        return success.at is not None and failure.at is not None and success.at > failure.at + 0.1
 
-    return any(later > number and follows(events[later]) for later in recoveries)
+def _after(later: Event, event: Event) -> bool:
+    """Whether an event further down the log also happened later. Between streams, only dates can tell."""
+    if later.stream == event.stream:
+        return True
+    return later.at is not None and event.at is not None and later.at > event.at + 0.1

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from attrs import frozen
 
@@ -37,7 +38,8 @@ class Setting:
 
 
 def setting_of(service: Service | None, events: Sequence[Event]) -> Setting:
-    clues = [f"{event.frames} {event.messages[-1][:300]}" for event in reversed(events[-5:])]
+    written = (event for event in reversed(events) if not event.supervisor)
+    clues = [f"{event.frames} {event.messages[-1][:300]}" for event in islice(written, 8)]
     if service is not None:
         clues.insert(0, f"{service.program.interpreter} {service.program.path}")
     found = (name for clue in clues for name, sign in _RUNTIMES.items() if re.search(sign, clue))

@@ -3,28 +3,40 @@
 import re
 from collections.abc import Iterable
 
-from attrs import Factory, define
+from attrs import Factory, define, field
 
 from ..redaction import printable, redact, shorten
 from .lines import LogLine
 from .peel import Level, peel
 
+MAX_MESSAGE = 2_400
 _MAX_RAW = 20_000
-_MAX_MESSAGE = 1_200
+_MAX_MESSAGES = 60
 
 _FRAME = re.compile(
-    r"\s*(?:at (?:async |new )?(?:[\w$<\[/][^\s]*(?: \[as \w+\])? ?\(|\S+:\d+|<anonymous>)"
-    r"|File \"[^\"]*\", line \d|from \S+:\d+:in |#\d+ +(?:\S+\(\d+\)|\{main\}|0x|\[internal)"
-    r"|\.\.\. \d+ (?:more|common frames|lines matching)|goroutine \d+ .{0,40}\[|created by \S|\S+\.go:\d+(?: \+0x\w+)?$"
-    r"|[\w./*()\[\]-]+\.[\w*()\[\].-]+\((?:0x|\{|\.\.\.\)|\)$)|\d+: +(?:0x\w+ |[\w<]+\S*::)|[Ss]tack (?:back)?trace:$"
-    r"|--- End of (?:inner exception )?stack trace|Node\.js v\d+\.|note: run with `RUST_BACKTRACE)"
+    r"[\s|>]*+(?:at (?:async |new )?(?:[\w$<\[/]\S*+(?<!\))(?: \[as \w+\])? \(|[^\s(]++\(|\S+:\d+|<anonymous>)"  # V8, JVM, .NET
+    r"|File \"[^\"]*\", line \d|\[Previous line repeated"  # Python
+    r"|(?:\d+: )?from \S+:\d+:in |[^\s:]++(?: \([\d.]+\) [^\s:]++)?:\d+:in [`'][^']*'$"  # Ruby
+    r"|(?:PHP +\d+\. |#\d+ +)(?:\S+\(\d*\)|\{main\}|0x|\[internal)|thrown in /"  # PHP
+    r"|goroutine \d+ .{0,40}\[|created by \S|\S+\.go:\d+(?: \+0x\w+)?$"  # Go
+    r"|(?=[\w/-]++\.|panic\()[\w./*()\[\]-]+\((?:0x|\{|\.\.\.\)|\)$)"
+    r"|\d+: +(?:0x\w+ |[\w<]+::)|note: run with `RUST_BACKTRACE"  # Rust
+    r"|\.\.\. \d+ (?:more|common frames|lines matching)|[Ss]tack (?:back)?trace:$|\[stacktrace\]"
+    r"|--- End of (?:inner exception )?stack trace|Node\.js v\d+[\d.]*$)"
 )
-_CARET = re.compile(r"\s*~*\^[~^]*\s*$")
+# The numbered source that Bun, Babel and Rich print around an error. Gin's access log has a duration there.
+_LISTING = re.compile(r"[\s>]*+\d+ \|(?! *+[\d.]+[nµm]?s *+\|)(?: |$)|│ [ ❱]*+\d+ ")
+_CARET = re.compile(r"[\s|]*+~*+\^[~^]*+\s*+$")
+_LOCATION = re.compile(r"(?:file://|node:|[\w.-]*+/)[^\s:]++:\d+$|\w+\.js:\d+$")
+_EXCEPTION = re.compile(r"(?:\w+\.)*+(?:[A-Z]\w*[a-z]\w*|\w*error|timeout)(?:: | \[|:?$)")
+_ANNOUNCED = re.compile(r"(?:\w+\.)++\w*(?:Exception|Error)\b")
 _TRACEBACK = "Traceback (most recent call last)"
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _CONTINUES = re.compile(
-    r"\s|[}\])]+[,;]?$|Caused by|Emitted 'error' event|Require stack:|- /|DETAIL:|Next \S+Exception"
+    r"\s|[}\])]+[,;]?$|Caused by|Emitted 'error' event|Require stack:|- /|DETAIL:|Next \S+Exception|\[signal SIG"
+    r"|---> |(?:code|errno|syscall|path|address|port|requireStack): "
 )
+_PM2_SECTION = re.compile(r"\S+\.log(?= last \d+ lines:$)")
 
 
 @define
@@ -39,90 +51,118 @@ class Event:
     stream: str = ""
     at: float | None = None
     certain_run: bool = False
+    supervisor: bool = False
+    """Whether systemd or pm2 wrote it, not the service."""
     has_trace: bool = False
     frames: str = ""
-    """Its last few frames, which tell the runtime."""
+    """Its first and its last few frames, one a line. They tell the runtime, and who raised the error."""
+    _redacted: dict[int, str] | None = field(default=None, init=False, repr=False, eq=False)
 
     def message(self, index: int) -> str:
-        return shorten(redact(self.messages[index]).strip(), _MAX_MESSAGE)
+        if self._redacted is None:
+            self._redacted = {}
+        if index not in self._redacted:
+            self._redacted[index] = shorten(redact(self.messages[index]).strip(), MAX_MESSAGE)
+        return self._redacted[index]
 
 
 class _Reader:
-    """Reads one stream. A Python traceback needs state, since its message comes after its frames."""
+    """Reads one stream. Python and Node need state, since they print where an error is before what it is."""
 
-    def __init__(self, events: list[Event]) -> None:
+    def __init__(self, events: list[Event], stream: str) -> None:
         self._events = events
+        self._stream = stream
         self._event: Event | None = None
-        self._in_traceback = False
+        self._message_follows = False
+        self._traceback_indent: int | None = None
         self._chained = False
         self._source_follows = False
+        self._after_message = False
 
     def read(self, text: str, level: Level, line: LogLine) -> None:
         stripped = text.strip()
         if not stripped:
             return
         event = self._event
+        after_message, self._after_message = self._after_message, False
         if _TRACEBACK in text:
-            # `logging.exception` prints its message first; any other line before a traceback is apart.
-            logged = event is not None and event.level in ("warning", "error", "fatal") and not event.has_trace
-            if event is None or not (self._chained or logged):
-                event = self._begin(level, line)
-            event.has_trace = self._in_traceback = True
-            event.messages.append(text)
-            self._chained = False
-        elif event is not None and stripped.startswith(_PYTHON_CHAIN):
+            event = self._traceback(text, level)
+        elif event is not None and stripped.lstrip("| ").startswith(_PYTHON_CHAIN):
             self._chained = True
-        elif _FRAME.match(text):
-            event = event or self._begin("", line)
-            self._frame(event, stripped)
+        elif _FRAME.match(text[:400]):
+            event = self._frame(text)
         elif event is not None and _CARET.match(text):
-            self._caret(event)
+            # A caret points into the line above it, which is therefore source.
+            if after_message and not event.has_trace and not event.level:
+                event.messages.pop()
         elif event is None or not self._source(text):
-            event = self._message(text, level, line)
+            event = self._message(text, level)
+            self._after_message = True
         event.at = line.at if line.at is not None else event.at
         event.certain_run = line.run != "unknown"
 
-    def _frame(self, event: Event, frame: str) -> None:
-        event.has_trace = True
-        event.frames = f"{event.frames[-300:]} {frame[:200]}"
-        self._source_follows = frame.startswith('File "')
-        self._in_traceback |= self._source_follows
+    def _traceback(self, text: str, level: Level) -> Event:
+        event = self._event
+        # `logging.exception` prints its message first; any other line before a traceback is apart.
+        logged = event is not None and event.level in ("warning", "error", "fatal") and not event.has_trace
+        if event is None or not (self._chained or logged or text[0].isspace()):
+            event = self._begin(level)
+        event.has_trace = self._message_follows = True
+        event.messages.append(text)
+        self._chained, self._traceback_indent = False, 0
+        return event
 
-    def _caret(self, event: Event) -> None:
-        """Node prints a location, the source line and a caret before the error itself."""
-        if not self._in_traceback and event.messages and not event.has_trace and not event.level:
-            event.messages.pop()
+    def _frame(self, text: str) -> Event:
+        frame = text.lstrip(" \t|>")
+        python = frame.startswith('File "')
+        event = self._event
+        if event is None or (python and self._traceback_indent is None and not self._chained):
+            event = self._begin("")  # A syntax error in the main script comes with no heading.
+        event.has_trace = True
+        frames = event.frames if len(event.frames) < 800 else event.frames[:400] + event.frames[-200:]
+        event.frames = f"{frames}\n{frame[:200]}"
+        self._source_follows = python
+        if python:
+            self._message_follows, self._traceback_indent = True, len(text) - len(frame)
+        return event
 
     def _source(self, text: str) -> bool:
-        """Whether `text` is source code that Python echoes under a frame."""
+        """Whether `text` is echoed source code, or the decoration around it."""
         follows, self._source_follows = self._source_follows, False
-        if not self._in_traceback:
-            return False
-        body = text.lstrip(" |+")
-        is_exception = re.match(r"[\w.]+(?:: |:?$)", body) is not None and not body.split(":")[0].islower()
-        return not is_exception and (follows or text[0].isspace())
+        if _LISTING.match(text):
+            return True
+        if self._traceback_indent is None:
+            return follows and not _EXCEPTION.match(text)
+        body = text.lstrip(" \t|+")
+        if body.startswith(("│", "╰", "└", "----")) or len(text) - len(body) > self._traceback_indent > 0:
+            return True
+        # Some collectors strip indentation, and then only its place and shape tell source from a message.
+        return follows and self._traceback_indent == 0 and not _EXCEPTION.match(body)
 
-    def _message(self, text: str, level: Level, line: LogLine) -> Event:
+    def _message(self, text: str, level: Level) -> Event:
         event = self._event
-        if event is None or not (self._in_traceback or self._continues(event, text, level)):
-            event = self._begin(level, line)
-        self._in_traceback = False
+        located = _LOCATION.match(text) is not None
+        if event is None or located or not (self._message_follows or self._continues(event, text, level)):
+            event = self._begin(level)
+        self._message_follows = self._source_follows = located
+        self._traceback_indent = None
         event.messages.append(text)
         return event
 
     @staticmethod
     def _continues(event: Event, text: str, level: Level) -> bool:
-        if _CONTINUES.match(text) and not (level and text[0].isspace() and not event.has_trace):
-            return len(event.messages) < 60
+        if _CONTINUES.match(text) and not (level and text[0].isspace() and not event.has_trace and not event.level):
+            return len(event.messages) < _MAX_MESSAGES
         # Java and Rust put the exception on the line after the one that announces it.
-        if len(event.messages) == 1 and not event.has_trace and not level:
-            announced = event.level and re.match(r"(?:\w+\.)+\w+(?:Exception|Error)\b", text)
-            return bool(announced) or (event.messages[0].endswith(":") and "panicked at" in event.messages[0])
+        if len(event.messages) == 1 and not event.has_trace:
+            first = event.messages[0]
+            return bool(event.level and _ANNOUNCED.match(text)) or (first.endswith(":") and "panicked at" in first)
         return False
 
-    def _begin(self, level: Level, line: LogLine) -> Event:
-        self._event = Event(level=level, stream=line.stream)
-        self._in_traceback = self._chained = False
+    def _begin(self, level: Level) -> Event:
+        self._event = Event(level=level, stream=self._stream)
+        self._message_follows = self._chained = False
+        self._traceback_indent = None
         self._events.append(self._event)
         return self._event
 
@@ -131,8 +171,18 @@ def read_events(lines: Iterable[LogLine]) -> list[Event]:
     """The events in `lines`, oldest first."""
     events: list[Event] = []
     readers: dict[str, _Reader] = {}
+    section = ""
     for line in lines:
-        reader = readers.get(line.stream) or readers.setdefault(line.stream, _Reader(events))
-        for text, level in peel(printable(line.text[:_MAX_RAW])):
-            reader.read(printable(text), level, line)
+        raw = printable(line.text[:_MAX_RAW])
+        # `pm2 logs` prints one file after another, so each is a stream of its own.
+        if raw.endswith(" lines:") and (heading := _PM2_SECTION.match(raw)):
+            section = heading[0]
+            continue
+        stream = line.stream or section
+        reader = readers.get(stream) or readers.setdefault(stream, _Reader(events, stream))
+        for text, level, supervisor in peel(raw):
+            if supervisor:
+                events.append(Event([printable(text)], stream=stream, at=line.at, supervisor=True))
+            else:
+                reader.read(printable(text), level, line)
     return [event for event in events if event.messages]

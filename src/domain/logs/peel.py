@@ -3,41 +3,62 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Literal
+from itertools import islice
+from typing import Literal, NamedTuple
 
 Level = Literal["fatal", "error", "warning", "info", ""]
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _ISO = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?: ?(?:Z|[+-]\d\d:?\d\d))?"
+# A level or an exception's name can stand where a program's name would.
+_PROGRAM = r"(?P<{}>[\w.@/()-]{{1,64}}+)(?<![Ee]rror)(?<!xception)(?<![A-Z]{{4}})"
 _PREFIXES = re.compile(
-    # journalctl and syslog, with or without a host name
-    rf"(?:(?:(?:[^\W\d]{{3,4}}\.? {{1,2}}\d\d? {_CLOCK} (?:[\w.-]{{1,64}} )?|{_ISO} [\w.-]{{1,64}} (?=\S{{1,64}}\[\d))"
-    r"[\w.@/()-]{1,64}(?:\[\d{1,8}\])?:(?: |$))|[\w.@()-]{1,64}\[\d{1,8}\]: )?"
-    # `pm2 logs` and Docker Compose
-    r"(?:(?:\d{1,4}\|[^|]{1,40}|PM2 {1,20}|[a-z][\w.-]{0,60}(?:[_-]\d{1,3} {1,30}| {2,30}))\|(?: |$))?"
+    # journalctl and syslog, with or without a date and a machine's name
+    rf"(?: {{0,8}}(?:\S{{2,5}} {{1,2}}\d\d? {_CLOCK} (?:[\w.-]{{1,64}} )?"
+    rf"|(?:{_ISO}|\[ {{0,8}}\d{{1,9}}\.\d{{6}}\]) (?:[\w.-]{{1,64}} )?(?=[^\s\[]{{1,64}}\[[\w.]{{1,16}}\]:))"
+    rf"{_PROGRAM.format('dated')}(?:\[[\w.]{{1,16}}\])?:(?: |$)|{_PROGRAM.format('bare')}\[\d{{1,8}}\]:(?: |$))?"
+    # `pm2 logs`, Docker Compose and foreman
+    r"(?:(?:\d{1,4}\|[^|]{1,40}|(?P<pm2>PM2) {1,20}"
+    rf"|(?:{_CLOCK} )?[a-z][\w.-]{{0,60}}(?:[_.-]\d{{1,3}} {{1,30}}| {{2,30}}))\|(?: |$))?"
     # `pm2 --time`, `docker logs -t` and CRI
     rf"(?:{_ISO}(?::(?: |$)| std(?:out|err) [FP] |(?<=\d{{7}}Z) ))?"
 )
+# Without a prefix, a supervisor is known by how its lines begin.
+_SUPERVISOR = re.compile(
+    r"[\w@:.\\-]{1,200}\.service: |PM2 (?:log|error): | {0,12}(?:Process: \d+ Exec|Main PID: \d|Active: [a-z]+ \()"
+)
 _LEVEL_WORDS: dict[Level, str] = {
-    "fatal": "fatal ftl panic emerg emergency crit critical alert severe f",
-    "error": "error err eror fail e",
+    "fatal": "fatal fata ftl panic emerg emergency crit critical alert severe f",
+    "error": "error err erro eror fail e",
     "warning": "warn warning wrn w",
-    "info": "info inf information notice note debug dbg trace verbose i d",
+    "info": "info inf information notice note debug debu dbug dbg trace verbose i d",
 }
 _LEVELS = {word: level for level, words in _LEVEL_WORDS.items() for word in words.split()}
 _WORDS = "|".join(sorted((word for word in _LEVELS if len(word) > 1), key=len, reverse=True))
 _LEVEL = re.compile(
-    rf"\b({_WORDS.upper()})\b"
-    rf"|(?i:(?:^|(?<=[\[<.])|(?<=[\]\d:] ))({_WORDS})(?=[\]>:])|\b(?:level|lvl)=\"?({_WORDS})\b)"
-    r"|^([FEWI])\d{4} |(?<=\w)(Warning):"
+    rf"\b(?:({_WORDS.upper()})\b"
+    rf"|(?i:(?:^|(?<=[\[<.:\t])|(?<=[\]\d:Z|] )|(?<=^PHP ))({_WORDS})(?= ?[\]>:|\t])|(?:level|lvl)=\"?({_WORDS})\b)"
+    r"|^([FEWI])\d{4} |[A-Z][A-Za-z]{0,40}?(Warning|Error):)"
 )
-_LEVEL_KEYS = ("level", "severity", "lvl", "levelname", "log.level", "s", "@l")
-_NOT_THE_MESSAGE = frozenset({"time", "ts", "t", "timestamp", "pid", "hostname", "caller", "v", "stream", "app_name"})
+_LEVEL_KEYS = ("level", "severity", "lvl", "levelname", "log.level", "s", "@l", "LogLevel")
+_NOT_THE_MESSAGE = frozenset(
+    {"time", "ts", "t", "timestamp", "@timestamp", "pid", "hostname", "caller", "v", "stream", "app_name"}
+    | {"req", "request", "headers"}  # What a client sent says nothing about the server.
+)
+_MESSAGE_KEYS = ("msg", "message", "Message", "event")
 _MAX_FIELDS = 40
 
 
-def peel(line: str) -> list[tuple[str, Level]]:
-    """The messages in one printable line, each with its level. Only JSON can hold more than one."""
+class Peeled(NamedTuple):
+    """One message. `supervisor` is true when systemd or pm2 wrote it, not the service."""
+
+    text: str
+    level: Level
+    supervisor: bool = False
+
+
+def peel(line: str) -> list[Peeled]:
+    """The messages in one printable line. Only JSON and logfmt can hold more than one."""
     prefix = _PREFIXES.match(line)
     text = line[prefix.end() :] if prefix else line
     if text.startswith("{") and text.rstrip().endswith("}"):
@@ -45,23 +66,36 @@ def peel(line: str) -> list[tuple[str, Level]]:
             return _from_json(json.loads(text))
         except (ValueError, RecursionError):
             pass
-    return [(text.replace('\\"', '"'), level_of(text))]
+    if (prefix and (prefix["pm2"] or "systemd" in (prefix["dated"], prefix["bare"]))) or _SUPERVISOR.match(text):
+        return [Peeled(text, "", supervisor=True)]
+    if "\\" in text:
+        text = text.replace('\\"', '"')
+        if '="' in text:
+            return _split(text.replace("\\n", "\n").replace("\\t", " "), level_of(text))
+    return [Peeled(text, level_of(text))]
 
 
 def level_of(text: str) -> Level:
     """The level that a logger put near the start of `text`, if any."""
     found = _LEVEL.search(text, 0, 100)
-    return _LEVELS[found[found.lastindex or 0].lower()] if found else ""
+    return _LEVELS.get(found[found.lastindex or 0].lower(), "") if found else ""
 
 
-def _from_json(record: dict[str, object]) -> list[tuple[str, Level]]:
+def _split(record: str, level: Level) -> list[Peeled]:
+    """A record's further lines are indented, which keeps them in its event."""
+    first, *rest = record.split("\n")
+    return [Peeled(first, level), *(Peeled(f"  {part}", "") for part in rest)]
+
+
+def _from_json(record: dict[str, object]) -> list[Peeled]:
     wrapped = record.get("log") if "stream" in record else record.get("message") if "app_name" in record else None
     if isinstance(wrapped := wrapped or record.get("MESSAGE"), str):  # Docker, pm2 and the journal
-        return [message for part in wrapped.rstrip("\n").split("\n") for message in peel(part)]
+        messages = [message for part in wrapped.rstrip("\n").split("\n") for message in peel(part)]
+        if record.get("SYSLOG_IDENTIFIER") == "systemd":
+            return [message._replace(supervisor=True) for message in messages]
+        return messages
     level = _json_level(next((record[key] for key in _LEVEL_KEYS if key in record), ""))
-    fields = [field for _, field in zip(range(_MAX_FIELDS), _fields(record), strict=False)]
-    first, *rest = " ".join(fields).split("\n")
-    return [(first, level), *((f"  {part}", "") for part in rest)]
+    return _split(" ".join(islice(_fields(record), _MAX_FIELDS)), level)
 
 
 def _json_level(value: object) -> Level:
@@ -72,14 +106,15 @@ def _json_level(value: object) -> Level:
 
 def _fields(record: dict[str, object]) -> Iterator[str]:
     """The record as logfmt, its message first and multi-line values such as a stack last."""
-
-    def order(item: tuple[str, object]) -> tuple[bool, bool]:
-        return "\n" in str(item[1]), item[0] not in ("msg", "message")
-
-    for key, value in sorted(record.items(), key=order):
-        if key in _NOT_THE_MESSAGE or key in _LEVEL_KEYS:
+    yield from (str(record[key]) for key in _MESSAGE_KEYS if key in record)
+    last = []
+    for key, value in record.items():
+        if key in _NOT_THE_MESSAGE or key in _LEVEL_KEYS or key in _MESSAGE_KEYS:
             continue
         if isinstance(value, dict):
             yield from _fields(value)
+        elif isinstance(value, str) and "\n" in value:
+            last.append(f"\n{value}")
         else:
-            yield str(value) if key in ("msg", "message", "stack") else f"{key}={value}"
+            yield f"{key}={value}"
+    yield from last
