@@ -36,7 +36,7 @@ def messages(*texts: str) -> list[str]:
 
 
 def expressions(rule: Rule) -> list[str]:
-    found = [text for pattern in rule.patterns for text in (pattern.match, pattern.unless) if text]
+    found = [text for pattern in rule.patterns for text in (pattern.match, pattern.unless, pattern.only_if) if text]
     return [*found, *(rule.subject.find if rule.subject else ())]
 
 

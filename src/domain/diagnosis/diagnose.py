@@ -8,11 +8,11 @@ from ..logs.events import Event, read_events
 from ..logs.lines import Log, LogLine
 from ..restarts import HOUR
 from ..service import Exit, Service
-from .exits import describe, exit_clues, plausibility
+from .exits import ExitClue, describe, exit_clues, plausibility
 from .findings import SEVERITIES, Diagnosis, Finding, Severity
-from .matching import Hit, find_subject, match_events, subject_texts
+from .matching import Hit, find_subject, is_sentence, match_events, subject_texts
 from .rules import Rule
-from .runs import Run, agreed_ending, split_runs
+from .runs import Run, agreed_ending, reported_deaths, split_runs
 from .weighing import GENERAL, Weighed, weigh_death, weigh_running
 from .wording import Setting, fold, setting_of, word_finding
 
@@ -20,8 +20,10 @@ _MIN_SCORE = 0.25
 _EARLIER_RUN = 0.3
 _MAX_FINDINGS = 4
 _LAST_LINES = 12
-_SYMPTOMS = (GENERAL, "killed_by_signal", "unstable_restarts")
-_NO_EXPLANATION = ("killed_by_signal", "unstable_restarts", "stopped_cleanly")
+_DEATHS_IN_A_LOOP = 3
+_LOOP = "unstable_restarts"
+_SYMPTOMS = (GENERAL, "killed_by_signal", _LOOP)
+_NO_EXPLANATION = ("killed_by_signal", _LOOP, "stopped_cleanly")
 
 
 def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> Diagnosis:
@@ -41,8 +43,8 @@ def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> D
         findings = _clean_stop(_read(failed_run, rules, ending), rules, service)
     else:
         findings = _death(_read(failed_run, rules, ending), rules, service)
-        if loop := _loop(rules, service):
-            findings = [finding for finding in findings if finding.cause != "unstable_restarts"] + loop
+        # Whether a known service loops is for its restart rate to say, not its log.
+        findings = [finding for finding in findings if finding.cause != _LOOP] + _loop(rules, service)
     unexplained = not up and all(finding.cause in _NO_EXPLANATION for finding in findings)
     return Diagnosis(
         service=service,
@@ -61,6 +63,11 @@ def diagnose_log(lines: Sequence[LogLine], rules: Sequence[Rule], *, running: bo
     past = _read(lines, rules, None if exit_code is None else Exit(code=exit_code))
     clean = past.ending is not None and not past.ending.failed
     findings = _clean_stop(past, rules, None) if clean else _death(past, rules, None)
+    deaths, rule = reported_deaths(past.events), _rule(rules, _LOOP)
+    if rule and len(deaths) >= _DEATHS_IN_A_LOOP and not clean and all(f.cause != _LOOP for f in findings):
+        findings.append(
+            word_finding(rule, Setting(None, None), score=_MIN_SCORE, evidence=deaths, severity=rule.severity)
+        )
     unexplained = all(finding.cause in _NO_EXPLANATION for finding in findings)
     return Diagnosis(
         service=None, up=False, findings=tuple(findings), last_lines=_last_lines(lines) if unexplained else ()
@@ -84,7 +91,7 @@ def _read(lines: Sequence[LogLine], rules: Sequence[Rule], ending: Exit | None) 
 
     def telling(run: Run) -> bool:
         errors = (n for n in range(run.start, run.end) if n in hits and events[n].level not in ("warning", "info"))
-        return run.ending is not None or any(hits[n].rule.cause != "unstable_restarts" for n in errors)
+        return run.ending is not None or any(hits[n].rule.cause != _LOOP for n in errors)
 
     # A log often stops partway into the next start, which has nothing to say yet.
     while len(runs) > 1 and not telling(runs[-1]):
@@ -104,18 +111,9 @@ def _death(past: _Past, rules: Sequence[Rule], service: Service | None) -> list[
                 score = max(_MIN_SCORE, score * _EARLIER_RUN) if age else score
                 found[rule.cause] = _from_log(weighed, events, setting, score, rule.severity)
     for clue in exit_clues(ending) if ending else ():
-        logged = found.get(clue.cause)
-        evidence = describe(ending) if ending else ()
-        if logged is not None and (logged.subject or not clue.subject):
-            score = max(clue.score, logged.confidence)
-            found[clue.cause] = evolve(logged, confidence=score, evidence=fold([*logged.evidence, *evidence]))
-        elif known := _rule(rules, clue.cause):
-            subject = clue.subject or find_subject(known, evidence)
-            evidence = (*(logged.evidence if logged else ()), *evidence)
-            found[clue.cause] = word_finding(
-                known, setting, score=clue.score, evidence=evidence, severity=known.severity, subject=subject
-            )
-    ranked = sorted(found.values(), key=lambda f: (f.cause == "unstable_restarts", -f.confidence, f.cause in _SYMPTOMS))
+        if ending and (known := _rule(rules, clue.cause)):
+            found[clue.cause] = _from_exit(clue, known, describe(ending), found.get(clue.cause), setting)
+    ranked = sorted(found.values(), key=lambda f: (f.cause == _LOOP, -f.confidence, f.cause in _SYMPTOMS))
     return ranked[:_MAX_FINDINGS]
 
 
@@ -159,7 +157,7 @@ def _clean_stop(past: _Past, rules: Sequence[Rule], service: Service | None) -> 
 
 def _loop(rules: Sequence[Rule], service: Service) -> list[Finding]:
     """The loop itself, which ranks below whatever causes it."""
-    rule = _rule(rules, "unstable_restarts")
+    rule = _rule(rules, _LOOP)
     if rule is None or service.rate is None or not service.crash_loop:
         return []
     rate = service.rate
@@ -173,13 +171,12 @@ def _from_log(weighed: Weighed, events: Sequence[Event], setting: Setting, score
     hit = weighed.hits[0]
     best = events[hit.event]
     line, last = best.message(hit.message), best.message(len(best.messages) - 1)
-    # The end of a cause chain is worth showing; the brace that closes an error's fields is not.
-    outcome = [last] if best.has_trace and last != line and len(last) > 20 else []
+    end_of_chain = [last] if best.has_trace and last != line and is_sentence(last) else []
     repeats = [events[other.event].message(other.message) for other in weighed.hits[1:]]
     alike = [
         text for text, other in zip(repeats[:5], weighed.hits[1:], strict=False) if abs(other.event - hit.event) < 5
     ]
-    evidence = [line, *outcome, *repeats]
+    evidence = [line, *end_of_chain, *repeats]
     return word_finding(
         hit.rule,
         setting,
@@ -188,6 +185,23 @@ def _from_log(weighed: Weighed, events: Sequence[Event], setting: Setting, score
         severity=severity,
         subject=find_subject(hit.rule, [*subject_texts(best, hit.message), *alike]),
         pattern=hit.pattern,
+    )
+
+
+def _from_exit(clue: ExitClue, rule: Rule, words: Sequence[str], logged: Finding | None, setting: Setting) -> Finding:
+    """What the ending says, joined with what the log said of the same cause."""
+    evidence = tuple(dict.fromkeys([*(logged.evidence if logged else ()), *fold(words)]))
+    if logged is not None and clue.subject in (None, logged.subject):
+        return evolve(logged, confidence=max(clue.score, logged.confidence), evidence=fold(evidence))
+    hit = match_events([Event(list(words))], [rule]).get(0)
+    return word_finding(
+        rule,
+        setting,
+        score=clue.score,
+        evidence=evidence,
+        severity=rule.severity,
+        subject=clue.subject or find_subject(rule, evidence),
+        pattern=hit.pattern if hit else None,
     )
 
 

@@ -19,6 +19,8 @@ _LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 # Only the newest repeats of an error bear on the diagnosis.
 _MAX_HITS = 200
 
+_FIELD = re.compile(r"\s*+(?:[a-z]\w*+: (?:['\"\[{]|-?\d|undefined|null|true|false)|[}\])]++[,;]?$)")
+
 # A request that a server logged. Its path and status are the client's doing, not the server's trouble.
 _METHOD = "(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)"
 _ACCESS_LINE = re.compile(
@@ -57,20 +59,28 @@ def match_events(events: Sequence[Event], rules: Sequence[Rule]) -> dict[int, Hi
                     event = events[number]
                     if compiled(alternative.expression).search(event.message(position)) and not _vetoed(pattern, event):
                         hits[number].append(Hit(rule, pattern, number, position))
-    return {number: _best(found) for number, found in sorted(hits.items())}
+    return {number: _best(found, events[number]) for number, found in sorted(hits.items())}
 
 
 def _vetoed(pattern: Pattern, event: Event) -> bool:
-    if pattern.unless is None:
+    if pattern.unless is None and pattern.only_if is None:
         return False
-    whole = "\n".join([*map(event.message, range(len(event.messages))), event.frames])
-    return compiled(pattern.unless).search(whole) is not None
+    whole = "\n".join(map(event.message, range(len(event.messages)))) + event.frames
+    if pattern.unless is not None and compiled(pattern.unless).search(whole):
+        return True
+    return pattern.only_if is not None and not compiled(pattern.only_if).search(f"{whole}\n{event.source}")
 
 
-def _best(hits: list[Hit]) -> Hit:
+def _best(hits: list[Hit], event: Event) -> Hit:
+    """The surest hit. Among equals it is the deepest of a cause chain, and a sentence before a bare field."""
     overridden = {cause for hit in hits for cause in hit.rule.overrides}
     standing = [hit for hit in hits if hit.rule.cause not in overridden] or hits
-    return max(standing, key=lambda hit: (hit.pattern.confidence, hit.message))
+    return max(standing, key=lambda h: (h.pattern.confidence, is_sentence(event.messages[h.message]), h.message))
+
+
+def is_sentence(message: str) -> bool:
+    """False for the fields that Node prints under an error, and the brackets around them."""
+    return _FIELD.match(message) is None
 
 
 def subject_texts(event: Event, message: int) -> list[str]:

@@ -26,7 +26,15 @@ _RULE_KEYS = {
     "patterns": list,
 }
 _SUBJECT_KEYS = {"kind": str, "find": list, "explanation": str, "remediation": str, "samples": dict}
-_PATTERN_KEYS = {"match": str, "unless": str, "confidence": float, "explanation": str, "hint": str, "samples": list}
+_PATTERN_KEYS = {
+    "match": str,
+    "unless": str,
+    "only_if": str,
+    "confidence": float,
+    "explanation": str,
+    "hint": str,
+    "samples": list,
+}
 
 
 class RuleError(ValueError):
@@ -35,13 +43,16 @@ class RuleError(ValueError):
 
 @frozen(kw_only=True)
 class Pattern:
-    """`match` is tried on each message of an event; `unless`, on the whole event, vetoes it.
+    """`match` is tried on each message of an event.
 
+    `unless` vetoes it if found in the event's messages or frames. `only_if` must be found in those or in the
+    source line that the trace echoes.
     `explanation` and `hint` replace the rule's explanation and all of its advice.
     """
 
     match: str
     unless: str | None = None
+    only_if: str | None = None
     confidence: float = 0.9
     explanation: str = ""
     hint: str = ""

@@ -10,8 +10,10 @@ from ..service import Exit, ExitReason, signal_name
 
 _STARTS = re.compile(r"(Starting|Started) (?!Session |User Manager|\S+\.(?:timer|scope|slice)\b)")
 _OVER = re.compile(r"Scheduled restart job|scheduling restart|^Stopped ")
+_STATUS = re.compile(r" *(?:Process|Main PID|Active): ")
 _GAVE_UP = re.compile(r"start request repeated too quickly", re.I)
 _EXITED = re.compile(r"code=(exited|killed|dumped),? (?:status|signal)=(\d{1,3}|[A-Z]\w{1,8})\b")
+_DIED = re.compile(r"ain process exited, code=(?!exited, status=0)|\] exited with code \[[1-9]")
 _SUCCEEDED = re.compile(r"\.service: (?:Succeeded|Deactivated successfully)")
 _RESULT = re.compile(r"(?:Failed with result '|\(Result: )([a-z-]{1,20})")
 _REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "watchdog": "watchdog", "timeout": "start_timeout"}
@@ -25,22 +27,29 @@ class Run:
     start: int
     end: int
     ending: Exit | None = None
+    over: bool = False
     _starting: bool = False
-    _over: bool = False
+    _only_status: bool = False
     _was_up: bool = False
     _evidence: list[str] = Factory(list)
 
     def is_ended_by(self, text: str) -> bool:
-        """Whether systemd's line `text` begins the next run. One start logs "Starting", then "Started"."""
+        """Whether systemd's line `text` begins the next run.
+
+        One start logs "Starting" and then "Started", and `systemctl status` gives a run's ending above its log.
+        """
         start = _STARTS.match(text)
-        return start is not None and (self._over or not (self._starting and start[1] == "Started"))
+        if start is None or self._only_status:
+            return False
+        return self.over or self.ending is not None or not (self._starting and start[1] == "Started")
 
     def note(self, event: Event) -> None:
-        text = event.messages[0]
+        text = event.messages[0][:500]
         if start := _STARTS.match(text):
             self._starting = start[1] == "Starting"
+        self._only_status = _STATUS.match(text) is not None
         self._was_up |= text.startswith("Stopping ") or _STOP_TIMED_OUT.search(text) is not None
-        self._over |= _OVER.search(text) is not None
+        self.over |= _OVER.search(text) is not None
         ending = self._ending_after(text)
         if ending is not None and ending != self.ending:
             self._evidence.append(event.message(0))
@@ -52,16 +61,12 @@ class Run:
             how, status = exited.groups()
             if how == "exited" and status.isdigit():
                 # A helper's success, such as that of an ExecStartPre=, is not the service's ending.
-                return evolve(ending, code=int(status)) if status != "0" or "ain " in text else None
+                return evolve(ending, code=int(status)) if status != "0" or "main p" in text.lower() else None
             return evolve(ending, code=None, signal=signal_name(int(status)) if status.isdigit() else f"SIG{status}")
         if (result := _RESULT.search(text)) and (reason := _REASONS.get(result[1])):
             # "timeout" is also the result of a stop that took too long.
             return None if reason == "start_timeout" and self._was_up else evolve(ending, reason=reason)
         return Exit(code=0) if self.ending is None and _SUCCEEDED.search(text) else None
-
-    @property
-    def over(self) -> bool:
-        return self._over
 
 
 def split_runs(events: Sequence[Event]) -> list[Run]:
@@ -79,6 +84,11 @@ def split_runs(events: Sequence[Event]) -> list[Run]:
         if event.supervisor:
             runs[-1].note(event)
     return runs
+
+
+def reported_deaths(events: Sequence[Event]) -> list[str]:
+    """The lines in which systemd or pm2 reports that the process failed."""
+    return [event.message(0) for event in events[-500:] if event.supervisor and _DIED.search(event.messages[0])]
 
 
 def agreed_ending(known: Exit | None, logged: Exit | None) -> Exit | None:

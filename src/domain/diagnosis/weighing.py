@@ -5,7 +5,7 @@ failure is still going on.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from attrs import frozen
@@ -16,13 +16,21 @@ from .matching import Hit
 
 GENERAL = "uncaught_exception"
 
-_BY_LEVEL = {"fatal": 1.0, "error": 1.0, "": 0.95, "warning": 0.6, "info": 0.55}
-_RETRYING = re.compile(
-    r"\bretry(?:ing)? in\b|\bretrying\b|will retry|reconnecting|falling back|ignor(?:ed|ing)\b", re.I
+_BY_LEVEL = {"fatal": 1.0, "error": 1.0, "": 0.95, "warning": 0.56, "info": 0.42}
+# The program says that it carries on.
+_TOLERATED = re.compile(
+    r"\b(?:retry(?:ing)? in|retrying|will (?:retry|try)|reconnecting|falling back|ignor(?:ed|ing)|skipping|non-?fatal"
+    r"|(?:continuing|proceeding) (?:without|with|anyway)|trying (?:again|another|port|next))\b",
+    re.I,
 )
+_GIVES_UP = re.compile(
+    r"\b(?:terminating|exiting|aborting|giving up|shutting down|fatal|uncaught)\b(?<!non-fatal)", re.I
+)
+_TROUBLE = re.compile(r"fail|error|unable|could ?n.?t|cannot|retry|attempt|reconnect|exit|abort|shut|stop", re.I)
 _RECOVERED = re.compile(
     r"\b(?:(?:re)?connected|resumed|recovered|succeeded|successful(?:ly)?|restored|established|refreshed"
-    r"|logged in|listening (?:on|at)|ready|registered tunnel|back online|200 OK)\b",
+    r"|logged in|listening (?:on|at)|(?:server|bot|app\w*) (?:is )?(?:started|running)|startup complete"
+    r"|ready|registered tunnel|back online|200 OK)\b",
     re.I,
 )
 # Advice and bad news use the same words: "stop the process that's listening on port 80".
@@ -35,7 +43,9 @@ _NEGATED = re.compile(
 _WRAPPER = re.compile(
     r"fail|giving up|gave up|unable|could ?n.?t|cannot (?:start|continue)|error while|exit|abort", re.I
 )
+_PASSING = ("dependency_unreachable", "rate_limited")
 _SURE_BUG = 0.6
+_SERIOUS = 0.8
 
 
 @frozen
@@ -72,22 +82,37 @@ def _score(number: int, events: Sequence[Event], hits: dict[int, Hit], recoverie
     event, hit = events[number], hits[number]
     if event.supervisor:
         return hit.pattern.confidence
-    score = hit.pattern.confidence * _BY_LEVEL[event.level]
-    if _RETRYING.search(event.message(hit.message)):
-        score *= 0.7
+    gravity = _gravity(event, hit)
+    score = hit.pattern.confidence * gravity
     if _recovered(number, events, recoveries):
         # After a crash, a success is more likely the next run starting than this one recovering.
-        score *= 0.45 if event.has_trace or event.level == "fatal" or not hit.rule.while_running else 0.28
+        crashed = event.has_trace or event.level == "fatal" or hit.rule.cause not in _PASSING
+        score *= 0.45 if crashed and gravity > _SERIOUS else 0.27
     left, ordinary = 1.0, 0
     for rival in range(number + 1, min(number + 200, len(events))):
         later = events[rival]
         if later.supervisor or not _after(later, event):
             continue
         if rival not in hits:
-            ordinary += later.level not in ("error", "fatal") and not _WRAPPER.search(later.messages[0], 0, 300)
+            ordinary += _is_ordinary(later)
         elif hits[rival].rule.cause != hit.rule.cause:
             left = min(left, _superseded(event, later, hits[rival], went_on=ordinary > 0))
-    return score * left * max(0.65, 0.985**ordinary)
+    # A dying program may print a good deal after its error, but work after a mere warning means it lived.
+    return score * left * (max(0.65, 0.985**ordinary) if gravity > _SERIOUS else max(0.3, 0.92**ordinary))
+
+
+def _gravity(event: Event, hit: Hit) -> float:
+    """How seriously the program itself took the event, from 0 to 1."""
+    text = event.message(hit.message)
+    if _GIVES_UP.search(text):
+        return max(_BY_LEVEL[event.level], 0.9)
+    return _BY_LEVEL[event.level] * (0.7 if _TOLERATED.search(text) else 1.0)
+
+
+def _is_ordinary(event: Event) -> bool:
+    """Whether the event is the service at its work, rather than more of its trouble."""
+    troubled = event.level in ("error", "fatal") or event.has_trace or _TROUBLE.search(event.messages[0], 0, 300)
+    return not troubled and not event.supervisor
 
 
 def _superseded(event: Event, later: Event, hit: Hit, *, went_on: bool) -> float:
@@ -101,7 +126,7 @@ def _superseded(event: Event, later: Event, hit: Hit, *, went_on: bool) -> float
     if hit.rule.cause == "killed_by_signal":
         return 0.97
     apart = went_on or event.has_trace or event.level in ("warning", "info")
-    own_crash = apart and later.has_trace and not _WRAPPER.search(later.message(hit.message))
+    own_crash = apart and later.has_trace and not any(_WRAPPER.search(later.message(n)) for n in (hit.message, -1))
     if hit.rule.cause != GENERAL:
         return 0.55 if own_crash else 1.0 - 0.3 * hit.pattern.confidence
     if hit.pattern.confidence >= _SURE_BUG:
@@ -119,27 +144,37 @@ def weigh_running(
     for numbers in _by_cause(lasting):
         last = events[numbers[-1]]
         stale = now is not None and last.at is not None and now - last.at > HOUR
-        last_words_of_a_crash = not last.certain_run and len(numbers) <= unmarked_crashes
+        last_words_of_a_crash = not last.certain_run and _most_repeats(numbers, events, hits) <= unmarked_crashes
         if stale or last_words_of_a_crash or _recovered(numbers[-1], events, recoveries):
             continue
-        if _goes_on(numbers, events):
+        if _goes_on(numbers, events, hits):
             hit = hits[numbers[-1]]
             score = hit.pattern.confidence * (0.9 if len(numbers) > 1 else 0.7)
             weighed.append(Weighed(score, tuple(hits[number] for number in reversed(numbers))))
     return weighed
 
 
-def _goes_on(numbers: Sequence[int], events: Sequence[Event]) -> bool:
-    """Whether the log has not moved on: the next failure is no more than due."""
-    last = events[numbers[-1]]
-    since = sum(
-        event.stream == last.stream and event.level not in ("error", "fatal") and not event.has_trace
-        for event in events[numbers[-1] + 1 :]
-    )
-    serious = last.level not in ("warning", "info") and not _RETRYING.search(last.messages[0])
-    if len(numbers) < (2 if serious else 3):
-        return serious and since == 0
-    return since <= 2 * (numbers[-1] - numbers[0]) / (len(numbers) - 1) - 1
+def _most_repeats(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hit]) -> int:
+    """How often the commonest wording occurs. One crash may report its cause in several."""
+    return max(Counter(re.sub(r"\d+", "", events[n].message(hits[n].message)) for n in numbers).values())
+
+
+def _goes_on(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hit]) -> bool:
+    """Whether the log has not moved on: the next failure is no more than due.
+
+    An outage or a rate limit ends by itself, so it takes more to show that one still lasts.
+    """
+    last, hit = events[numbers[-1]], hits[numbers[-1]]
+    passing = hit.rule.cause in _PASSING
+    since = sum(_after(event, last) and _is_ordinary(event) for event in events[numbers[-1] + 1 :])
+    serious = _gravity(last, hit) > _SERIOUS
+    grace = 0 if passing else 2
+    if len(numbers) == 1:
+        return serious and since <= grace
+    if not serious and _most_repeats(numbers, events, hits) < (3 if passing or last.level == "info" else 2):
+        return False
+    gap = (numbers[-1] - numbers[0]) / (len(numbers) - 1)
+    return since <= 2 * gap - 1 + grace
 
 
 def _recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:
@@ -151,7 +186,7 @@ def _recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:
         and events[number].level in ("", "info")
         and not events[number].supervisor
         and _RECOVERED.search(events[number].messages[0], 0, 300)
-        and not _NEGATED.search(events[number].messages[0], 0, 300)
+        and not _NEGATED.search(events[number].messages[0][:300].partition(" after ")[0])
     ]
 
 

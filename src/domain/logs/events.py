@@ -14,7 +14,8 @@ _MAX_RAW = 20_000
 _MAX_MESSAGES = 60
 
 _FRAME = re.compile(
-    r"[\s|>]*+(?:at (?:async |new )?(?:[\w$<\[/]\S*+(?<!\))(?: \[as \w+\])? \(|[^\s(]++\(|\S+:\d+|<anonymous>)"  # V8, JVM, .NET
+    r"[\s|>]*+(?:"
+    r"at (?:async |new )?(?:[\w$<\[/]\S*+(?<!\))(?: \[as \w+\])? \(|[^\s(]++\(|\S+:\d+|<anonymous>)"  # Node, Java
     r"|File \"[^\"]*\", line \d|\[Previous line repeated"  # Python
     r"|(?:\d+: )?from \S+:\d+:in |[^\s:]++(?: \([\d.]+\) [^\s:]++)?:\d+:in [`'][^']*'$"  # Ruby
     r"|(?:PHP +\d+\. |#\d+ +)(?:\S+\(\d*\)|\{main\}|0x|\[internal)|thrown in /"  # PHP
@@ -56,6 +57,8 @@ class Event:
     has_trace: bool = False
     frames: str = ""
     """Its first and its last few frames, one a line. They tell the runtime, and who raised the error."""
+    source: str = ""
+    """The last line of source code that its trace echoes. It is never evidence."""
     _redacted: dict[int, str] | None = field(default=None, init=False, repr=False, eq=False)
 
     def message(self, index: int) -> str:
@@ -95,7 +98,9 @@ class _Reader:
             # A caret points into the line above it, which is therefore source.
             if after_message and not event.has_trace and not event.level:
                 event.messages.pop()
-        elif event is None or not self._source(text):
+        elif event is not None and self._source(text):
+            event.source = stripped[:300]
+        else:
             event = self._message(text, level)
             self._after_message = True
         event.at = line.at if line.at is not None else event.at

@@ -68,6 +68,9 @@ def peel(line: str) -> list[Peeled]:
             pass
     if (prefix and (prefix["pm2"] or "systemd" in (prefix["dated"], prefix["bare"]))) or _SUPERVISOR.match(text):
         return [Peeled(text, "", supervisor=True)]
+    if "#01" in text:  # How rsyslog writes a tab and a line break.
+        text = text.replace("#011", "\t")
+        return _split(text.replace("#012", "\n"), level_of(text))
     if "\\" in text:
         text = text.replace('\\"', '"')
         if '="' in text:
