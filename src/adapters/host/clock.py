@@ -1,0 +1,44 @@
+"""The real clock, and the stopped one of a recording."""
+
+import time
+
+from attrs import frozen
+
+from ...ports import Clock
+
+
+class SystemClock:
+    def now(self) -> float:
+        return time.time()
+
+    def monotonic(self) -> float:
+        return time.monotonic()
+
+    def utc_offset(self) -> float:
+        return time.localtime().tm_gmtoff
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+@frozen
+class StoppedClock:
+    epoch: float
+    since_boot: float
+    offset: float
+
+    @classmethod
+    def at(cls, clock: Clock) -> "StoppedClock":
+        return cls(clock.now(), clock.monotonic(), clock.utc_offset())
+
+    def now(self) -> float:
+        return self.epoch
+
+    def monotonic(self) -> float:
+        return self.since_boot
+
+    def utc_offset(self) -> float:
+        return self.offset
+
+    def sleep(self, seconds: float) -> None:
+        """Time does not pass in a recording."""

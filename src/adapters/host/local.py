@@ -1,0 +1,196 @@
+"""This machine."""
+
+import os
+import pwd
+import selectors
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from ...domain.redaction import redact
+from ...ports.host import Caller, FileInfo, HostError, Output, Scrub, Space, Tail
+
+_VARIABLES = ("PM2_HOME", "PM2_DAEMON_RPC_PORT", "XDG_RUNTIME_DIR")
+_CHUNK = 1 << 16
+_STDERR_LIMIT = 8192
+_MAX_ENTRIES = 20_000
+_MAX_UNPACKED = 128 << 20
+_SOCKET_PATH_MAX = 108
+
+
+@contextmanager
+def _translated(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise HostError("missing", f"{what} does not exist") from error
+    except PermissionError as error:
+        raise HostError("denied", f"permission to use {what} is denied") from error
+    except ConnectionRefusedError as error:
+        raise HostError("refused", f"nothing listens on {what}") from error
+    except (TimeoutError, subprocess.TimeoutExpired) as error:
+        raise HostError("timeout", f"{what} did not answer in time") from error
+    except (OSError, ValueError) as error:
+        raise HostError("failed", f"{what}: {getattr(error, 'strerror', None) or error}") from error
+
+
+class LocalHost:
+    """Stores nothing, so it has no use for `scrub`."""
+
+    def caller(self) -> Caller:
+        variables = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
+        return Caller(uid=os.getuid(), pid=os.getpid(), home=os.path.expanduser("~"), variables=variables)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+        scrub: Scrub = redact,
+    ) -> Output:
+        deadline = time.monotonic() + timeout
+        with (
+            _translated(argv[0]),
+            subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **(env or {})},
+                start_new_session=True,
+            ) as process,
+        ):
+            try:
+                stdout, stderr = _drain(process, deadline, limit)
+                complete = len(stdout) <= limit
+                code = process.wait(max(deadline - time.monotonic(), 0.1)) if complete else 0
+            finally:
+                if process.returncode is None:
+                    with suppress(OSError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        return Output(code=code, stdout=_text(stdout[:limit]), stderr=_text(stderr), complete=complete)
+
+    def exchange(
+        self, path: str, request: str, *, timeout: float, limit: int, complete: Callable[[bytes], bool], scrub: Scrub
+    ) -> str:
+        deadline = time.monotonic() + timeout
+        answer = b""
+        with _translated(path), socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(timeout)
+            _connect(connection, os.fsencode(path))
+            connection.sendall(request.encode("latin-1"))
+            while not complete(answer):
+                connection.settimeout(_left(deadline))
+                chunk = connection.recv(1 << 20)
+                if not chunk:
+                    raise HostError("failed", f"{path} closed before it had answered")
+                answer += chunk
+                if len(answer) > limit:
+                    raise HostError("failed", f"{path} answered with more than {limit} bytes")
+        return answer.decode("latin-1")
+
+    def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
+        # A log path may name a pipe or a terminal; opening it must neither block nor consume anything.
+        with _translated(path):
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                raise HostError("failed", f"{path} is not a regular file")
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                info = os.fstat(file.fileno())
+                if path.endswith(".gz"):
+                    data, complete = _unpacked_tail(file, path, limit)
+                else:
+                    start = max(info.st_size - limit, 0)
+                    if start:
+                        file.seek(start)
+                    data, complete = file.read(limit), start == 0
+        return Tail(text=_text(data), modified=info.st_mtime, complete=complete)
+
+    def listdir(self, path: str) -> list[str]:
+        with _translated(path), os.scandir(path) as entries:
+            return sorted(entry.name for _, entry in zip(range(_MAX_ENTRIES), entries, strict=False))
+
+    def stat(self, path: str) -> FileInfo:
+        with _translated(path):
+            info = os.stat(path)
+        try:
+            owner = pwd.getpwuid(info.st_uid).pw_name
+        except KeyError:
+            owner = str(info.st_uid)
+        return FileInfo(modified=info.st_mtime, mode=info.st_mode, owner=owner)
+
+    def space(self, path: str) -> Space:
+        with _translated(path):
+            info = os.statvfs(path)
+        return Space(
+            free_bytes=info.f_bavail * info.f_frsize,
+            total_bytes=info.f_blocks * info.f_frsize,
+            free_inodes=info.f_favail if info.f_files else None,
+        )
+
+
+def _connect(connection: socket.socket, path: bytes) -> None:
+    if sys.platform == "linux" and len(path) >= _SOCKET_PATH_MAX:
+        # Node binds under as much of a long path as fits, which is one byte more than Python accepts.
+        descriptor = os.open(path[:_SOCKET_PATH_MAX], os.O_PATH)
+        try:
+            connection.connect(f"/dev/fd/{descriptor}")
+        finally:
+            os.close(descriptor)
+    else:
+        connection.connect(path)
+
+
+def _text(data: bytes | bytearray) -> str:
+    return data.decode("utf-8", "replace")
+
+
+def _left(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left
+
+
+def _drain(process: "subprocess.Popen[bytes]", deadline: float, limit: int) -> tuple[bytearray, bytearray]:
+    """Read both pipes until they close or standard output passes `limit`."""
+    stdout, stderr = bytearray(), bytearray()
+    with selectors.DefaultSelector() as selector:
+        for pipe, kept in ((process.stdout, stdout), (process.stderr, stderr)):
+            if pipe is not None:
+                selector.register(pipe, selectors.EVENT_READ, kept)
+        while selector.get_map() and len(stdout) <= limit:
+            for key, _ in selector.select(_left(deadline)):
+                chunk = os.read(key.fd, _CHUNK)
+                key.data.extend(chunk)
+                if not chunk:
+                    selector.unregister(key.fileobj)
+            del stderr[_STDERR_LIMIT:]
+    return stdout, stderr
+
+
+def _unpacked_tail(file: BinaryIO, path: str, limit: int) -> tuple[bytes, bool]:
+    """gzip cannot be read from its end, so a huge archive is declined rather than unpacked."""
+    import gzip
+    import zlib
+
+    data, total = b"", 0
+    try:
+        with gzip.open(file) as unpacked:
+            while chunk := unpacked.read1(1 << 20):
+                total += len(chunk)
+                data = (data + chunk)[-limit:]
+                if total > _MAX_UNPACKED:
+                    raise HostError("failed", f"{path} unpacks to more than {_MAX_UNPACKED >> 20} MB")
+    except EOFError:
+        pass  # Still being written; what there is of it is good.
+    except zlib.error as error:
+        raise HostError("failed", f"{path} is damaged: {error}") from error
+    return data, total <= limit

@@ -1,0 +1,114 @@
+"""A Host that answers from a recording, and can fill one by asking another Host."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypeVar, cast
+
+from attrs import evolve, frozen
+
+from ...domain.errors import NurseError
+from ...domain.logs.lines import Log
+from ...domain.redaction import redact
+from ...domain.service import Service
+from ...ports import Listing, Supervisor
+from ...ports.host import Caller, FileInfo, Host, HostError, Output, Scrub, Space, Tail
+from .recording import Call, Failure, Recording
+
+T = TypeVar("T")
+
+NOT_RECORDED = "this is not in the recording"
+
+
+class ReplayHost:
+    """With a `source`, a call that the recording lacks is put to it and its scrubbed answer is added.
+
+    While recording, the caller still gets the unscrubbed answer: it needs a service's environment in
+    order to mask those values in the service's log.
+    """
+
+    def __init__(self, recording: Recording, source: Host | None = None) -> None:
+        self._recording = recording
+        self._source = source
+        self._seen: dict[Call, Any] = recording.answers if source is None else {}
+
+    def caller(self) -> Caller:
+        return self._recording.caller
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+        scrub: Scrub = redact,
+    ) -> Output:
+        return self._answer(
+            ("run", *argv),
+            lambda host: host.run(argv, timeout=timeout, limit=limit, env=env),
+            lambda output: evolve(output, stdout=scrub(output.stdout), stderr=redact(output.stderr)),
+        )
+
+    def exchange(
+        self, path: str, request: str, *, timeout: float, limit: int, complete: Callable[[bytes], bool], scrub: Scrub
+    ) -> str:
+        return self._answer(
+            ("exchange", path, request),
+            lambda host: host.exchange(path, request, timeout=timeout, limit=limit, complete=complete, scrub=scrub),
+            scrub,
+        )
+
+    def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
+        return self._answer(
+            ("tail", path), lambda host: host.tail(path, limit=limit), lambda tail: evolve(tail, text=scrub(tail.text))
+        )
+
+    def listdir(self, path: str) -> list[str]:
+        return self._answer(("listdir", path), lambda host: host.listdir(path), list)
+
+    def stat(self, path: str) -> FileInfo:
+        return self._answer(("stat", path), lambda host: host.stat(path), lambda info: info)
+
+    def space(self, path: str) -> Space:
+        return self._answer(("space", path), lambda host: host.space(path), lambda space: space)
+
+    def _answer(self, call: Call, ask: Callable[[Host], T], scrubbed: Callable[[T], T]) -> T:
+        stored = self._recording.answers
+        if self._source is not None:
+            if call not in self._seen:
+                try:
+                    self._seen[call] = ask(self._source)
+                except HostError as error:
+                    self._seen[call] = Failure(error.kind, redact(str(error)))
+            # Services can share a file. Each one's scrub is applied, so that it holds no one's secrets.
+            kept = stored.get(call, self._seen[call])
+            stored[call] = kept if isinstance(kept, Failure) else scrubbed(kept)
+        answer = self._seen.get(call, Failure("failed", NOT_RECORDED))
+        if isinstance(answer, Failure):
+            raise HostError(answer.kind, answer.message)
+        return cast(T, answer)
+
+
+@frozen
+class RecordedSupervisor:
+    """Always reads the whole table, so that one recorded reading answers for any name."""
+
+    _inner: Supervisor
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
+
+    @property
+    def scope(self) -> Literal["user", "system"] | None:
+        return self._inner.scope
+
+    def services(self, named: str | None = None) -> Listing:
+        try:
+            return self._inner.services()
+        except NurseError as error:
+            if NOT_RECORDED in error.problem and self.scope == "system":
+                raise NurseError("The recording holds no system units.", "Record again with --system.") from error
+            raise
+
+    def log(self, service: Service, lines: int) -> Log:
+        return self._inner.log(service, lines)

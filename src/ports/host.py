@@ -1,0 +1,95 @@
+"""The only door to the machine. Recording and replay wrap it, so every read has a cap and a timeout."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, Protocol
+
+from attrs import frozen
+
+from ..domain.redaction import redact
+
+Scrub = Callable[[str], str]
+"""Makes one answer safe to store. Only the caller knows the format, so the caller supplies it."""
+
+
+class HostError(Exception):
+    """The machine did not answer. `kind` is what callers act on; the message is for people."""
+
+    def __init__(self, kind: Literal["missing", "denied", "refused", "timeout", "failed"], message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@frozen(kw_only=True)
+class Caller:
+    """Who is asking. `variables` holds only those that say where a supervisor is."""
+
+    uid: int
+    pid: int
+    home: str
+    variables: Mapping[str, str]
+
+
+@frozen(kw_only=True)
+class Output:
+    """What a command printed. `complete` is false when it was ended for reaching the cap."""
+
+    code: int
+    stdout: str
+    stderr: str = ""
+    complete: bool = True
+
+
+@frozen(kw_only=True)
+class Tail:
+    """The end of a file. `complete` is true when that is all of it."""
+
+    text: str
+    modified: float
+    complete: bool = True
+
+
+@frozen(kw_only=True)
+class FileInfo:
+    modified: float
+    mode: int
+    owner: str
+
+
+@frozen(kw_only=True)
+class Space:
+    """What an unprivileged process may still use on a file system. Some have no count of inodes."""
+
+    free_bytes: int
+    total_bytes: int
+    free_inodes: int | None
+
+
+class Host(Protocol):
+    """Every method raises HostError, and nothing else, when the machine does not answer."""
+
+    def caller(self) -> Caller: ...
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+        scrub: Scrub = redact,
+    ) -> Output:
+        """Run a program without a shell, keeping the first `limit` bytes that it prints."""
+
+    def exchange(
+        self, path: str, request: str, *, timeout: float, limit: int, complete: Callable[[bytes], bool], scrub: Scrub
+    ) -> str:
+        """Write to a Unix socket and read until the answer is `complete`. Each character is one byte."""
+
+    def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
+        """Read the last `limit` bytes of a regular file, unpacked if its name ends in `.gz`."""
+
+    def listdir(self, path: str) -> list[str]: ...
+
+    def stat(self, path: str) -> FileInfo: ...
+
+    def space(self, path: str) -> Space: ...
