@@ -1,0 +1,1 @@
+"""Logs kept in plain files, for any supervisor."""

@@ -1,0 +1,123 @@
+"""pm2's own record of each process, which also holds the process's whole environment."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from attrs import field, frozen
+
+from ...domain.redaction import redact
+from . import rpc
+
+T = TypeVar("T")
+
+_KEPT = (
+    *("namespace", "status", "restart_time", "created_at", "pm_uptime", "exit_code", "autorestart", "cron_restart"),
+    *(
+        "stop_exit_codes",
+        "exec_interpreter",
+        "pm_exec_path",
+        "pm_cwd",
+        "pm_out_log_path",
+        "pm_err_log_path",
+        "username",
+    ),
+)
+# pm2 copies an app's options into its environment. They are not secrets, and they occur in stack traces.
+_OPTIONS = frozenset({*_KEPT, "script", "cwd", "exec_mode", "interpreter", "version", "node_version", "unique_id"})
+
+
+@frozen(kw_only=True)
+class Process:
+    """Times are epoch seconds. `created` is the last deliberate start or reset, None once pm2 gives up."""
+
+    id: int
+    name: str
+    namespace: str | None
+    status: str
+    pid: int | None
+    memory: int | None
+    restarts: int | None
+    created: float | None
+    started: float | None
+    exit_code: int | None
+    autorestart: bool
+    finishes: bool
+    expected_codes: tuple[str, ...]
+    script: str | None
+    interpreter: str | None
+    directory: str | None
+    user: str | None
+    logs: Mapping[str, str]
+    environment: Mapping[str, str] = field(repr=False)
+
+
+def parse_processes(reply: str) -> list[Process]:
+    """Raises ValueError if `reply` is no process list."""
+    # During a reload the outgoing worker is listed too, under an id such as "_old_1".
+    return [_process(entry) for entry in _entries(reply) if isinstance(entry.get("pm_id"), int)]
+
+
+def scrub(reply: str) -> str:
+    """The reply with only the fields that are read, and so with no environment."""
+    try:
+        entries = _entries(reply)
+    except ValueError:
+        return ""
+
+    def kept(source: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+        return {key: redact(v) if isinstance(v := source[key], str) else v for key in keys if key in source}
+
+    slim = [
+        kept(entry, ("pm_id", "name", "pid", "monit")) | {"pm2_env": kept(entry["pm2_env"], _KEPT)} for entry in entries
+    ]
+    return rpc.encode({"args": [slim]})
+
+
+def _entries(reply: str) -> list[dict[str, Any]]:
+    results = rpc.decode(reply).get("args")
+    if not (isinstance(results, list) and results and isinstance(results[0], list)):
+        raise ValueError("no process list")
+    return [entry for entry in results[0] if isinstance(entry, dict) and isinstance(entry.get("pm2_env"), dict)]
+
+
+def _process(entry: Mapping[str, Any]) -> Process:
+    env = entry["pm2_env"]
+    autorestart = env.get("autorestart") not in (False, "false")
+    codes = env.get("stop_exit_codes")
+    expected = () if codes is None else tuple(map(str, codes if isinstance(codes, list) else [codes]))
+    out, err = _get(env, "pm_out_log_path", str), _get(env, "pm_err_log_path", str)
+    paths = {"stdout": out if out != err else None, "stderr": err}
+    return Process(
+        id=entry["pm_id"],
+        name=str(entry.get("name")),
+        namespace=_get(env, "namespace", str),
+        status=str(env.get("status")),
+        pid=_get(entry, "pid", int) or None,
+        memory=_get(_get(entry, "monit", dict) or {}, "memory", int) or None,
+        restarts=_get(env, "restart_time", int),
+        created=_seconds(env.get("created_at")),
+        started=_seconds(env.get("pm_uptime")),
+        exit_code=_get(env, "exit_code", int),
+        autorestart=autorestart,
+        finishes=bool(expected) or (not autorestart and bool(env.get("cron_restart"))),
+        expected_codes=expected,
+        script=_get(env, "pm_exec_path", str),
+        interpreter=_get(env, "exec_interpreter", str),
+        directory=_get(env, "pm_cwd", str),
+        user=_get(env, "username", str),
+        logs={stream: path for stream, path in paths.items() if path},
+        environment={
+            name: str(value)
+            for name, value in (_get(env, "env", dict) or {}).items()
+            if name not in _OPTIONS and isinstance(value, str | int)
+        },
+    )
+
+
+def _get(source: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
+    value = source.get(key)
+    return value if isinstance(value, kind) else None
+
+
+def _seconds(milliseconds: object) -> float | None:
+    return milliseconds / 1000 if isinstance(milliseconds, int | float) and milliseconds > 0 else None

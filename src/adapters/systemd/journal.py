@@ -1,0 +1,147 @@
+"""Parses `journalctl -o json`, and reads restarts and exits out of the manager's own entries."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from ...domain.redaction import redact
+from ...domain.service import Exit, signal_name
+from .units import REASONS
+
+RESTART_SCHEDULED = "5eb03494b6584870a536b337290809b3"
+PROCESS_EXIT = "98e322203f7a4ed290d09fe03c09fe15"
+UNIT_FAILED = "d9b373ed55a64feb8242e02dbe79a49c"
+STARTING = "7d4958e842da4a758f6c1cdc7b36dcc5"
+STARTED = "39f53479d3a045ac8e11786248231fbf"
+STOPPING = "de5b426a63be47a7b6ac3eaac82e2f6f"
+STOPPED = "9d1aaa27d60140bd96365438aad20286"
+
+FIELDS = (
+    *("MESSAGE", "MESSAGE_ID", "UNIT", "USER_UNIT", "INVOCATION_ID", "USER_INVOCATION_ID", "_SYSTEMD_INVOCATION_ID"),
+    *("_COMM", "EXIT_CODE", "EXIT_STATUS", "UNIT_RESULT", "JOB_TYPE", "JOB_RESULT", "_SYSTEMD_USER_UNIT"),
+)
+_TIME = "__REALTIME_TIMESTAMP"
+_MAX_MESSAGE = 20_000
+
+Wanted = Callable[[dict[str, str]], bool]
+"""Picks the entries that belong to the unit asked about. Another unit's would have the wrong values masked."""
+
+
+@frozen
+class Entry:
+    """`kind` is the MESSAGE_ID of an entry that the manager wrote, and empty for anyone else's."""
+
+    at: float
+    message: str
+    unit: str
+    invocation: str
+    from_manager: bool
+    kind: str
+    fields: dict[str, str]
+
+
+def parse_entries(text: str, wanted: Wanted) -> list[Entry]:
+    """The entries of a newest-first listing, oldest first."""
+    entries = []
+    for fields in filter(wanted, _records(text)):
+        manager = fields.get("_COMM") == "systemd"
+        own = "" if manager else fields.get("_SYSTEMD_INVOCATION_ID", "")
+        entries.append(
+            Entry(
+                at=int(fields[_TIME]) / 1e6,
+                message=fields.get("MESSAGE", ""),
+                unit=fields.get("USER_UNIT") or fields.get("UNIT", ""),
+                invocation=fields.get("USER_INVOCATION_ID") or fields.get("INVOCATION_ID") or own,
+                from_manager=manager,
+                kind=fields.get("MESSAGE_ID", "") if manager else "",
+                fields=fields,
+            )
+        )
+    return entries[::-1]
+
+
+def scrubbing(mask: Callable[[str], str], wanted: Wanted) -> Callable[[str], str]:
+    """The scrub for a listing: no cursor or boot id, and messages as a diagnosis would see them."""
+
+    def scrub(text: str) -> str:
+        kept = filter(wanted, _records(text))
+        records = ({**fields, "MESSAGE": redact(mask(fields.get("MESSAGE", "")))} for fields in kept)
+        return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+
+    return scrub
+
+
+def _records(text: str) -> Iterator[dict[str, str]]:
+    for line in text.split("\n"):
+        try:
+            record = json.loads(line)
+        except ValueError:
+            continue  # The entry that the output cap cut through.
+        if isinstance(record, dict) and str(record.get(_TIME)).isdecimal():
+            yield {key: _text(record[key]) for key in (_TIME, *FIELDS) if record.get(key) is not None}
+
+
+def _text(value: Any) -> str:
+    """A field with control characters comes as a list of bytes, and a repeated one as a list of values."""
+    if isinstance(value, list):
+        if all(isinstance(item, int) and 0 <= item < 256 for item in value):
+            return bytes(value[:_MAX_MESSAGE]).decode("utf-8", "replace")
+        return _text(value[0])
+    return str(value)[:_MAX_MESSAGE]
+
+
+def lifetime(entries: Sequence[Entry]) -> tuple[float | None, list[float]]:
+    """When one unit was last started deliberately, if `entries` reach that far, and its restarts since."""
+    since: float | None = None
+    restarts: list[float] = []
+    scheduled, invocation = False, None
+    for entry in entries:
+        if entry.kind == RESTART_SCHEDULED:
+            restarts.append(entry.at)
+            scheduled = True
+        elif entry.kind in (STARTING, STARTED) and entry.invocation != invocation:
+            if not scheduled:
+                since, restarts = entry.at, []
+            scheduled, invocation = False, entry.invocation
+    return since, restarts
+
+
+def exit_of(run: Sequence[Entry]) -> Exit | None:
+    """How the run that `run` holds failed, if it did."""
+    exits = [entry for entry in run if entry.kind == PROCESS_EXIT]
+    results = [entry for entry in run if entry.kind == UNIT_FAILED]
+    if not exits and not results:
+        return None
+    fields = exits[0].fields if exits else {}
+    status = int(text) if (text := fields.get("EXIT_STATUS", "")).isdecimal() else None
+    exited = fields.get("EXIT_CODE") == "exited"
+    reason = REASONS.get(results[0].fields.get("UNIT_RESULT", "")) if results else None
+    if reason == "start_timeout" and any(entry.kind == STARTED for entry in run):
+        reason = None  # It had started; what ran out was its time to stop, or RuntimeMaxSec.
+    told = [*exits[:1], *results[:1]]
+    return Exit(
+        code=status if exited else None,
+        signal=signal_name(status) if status and not exited else None,
+        reason=reason,
+        at=told[0].at,
+        evidence=tuple(entry.message for entry in told),
+    )
+
+
+def split_runs(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group entries by invocation. One that names none belongs to the run in which it falls."""
+    runs: dict[str, list[Entry]] = {}
+    current = ""
+    for entry in entries:
+        if entry.fields.get("JOB_RESULT") == "dependency":
+            current = "dependency"
+            runs.pop(current, None)
+            runs[current] = [entry]
+        elif entry.invocation and entry.invocation in runs:
+            runs[entry.invocation].append(entry)
+        else:
+            current = entry.invocation or current
+            runs.setdefault(current, []).append(entry)
+    return list(runs.values())

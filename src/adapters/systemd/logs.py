@@ -1,0 +1,152 @@
+"""A unit's log: its journal entries by run, and the files that it writes instead, if any."""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import cast
+
+from attrs import evolve
+
+from ...application.concurrency import Background
+from ...domain.errors import NurseError
+from ...domain.logs.lines import MAX_LINES, Log, LogLine, Run
+from ...domain.redaction import environment_mask, one_line
+from ...domain.service import Exit, Service
+from ...ports.host import Host, HostError
+from ..logfiles.runs import Runs, read_files
+from . import journal
+from .commands import Commands
+from .journal import Entry
+from .units import Moment, Unit, number
+
+_DETAILS = "Id,Environment,EnvironmentFiles,StandardOutput,StandardError,FragmentPath,DropInPaths"
+_SMALL_FILE = 64 << 10
+_OUTPUT_FILE = re.compile(r"(?m)^[ \t]*Standard(Output|Error)[ \t]*=[ \t]*(?:(?:append|file|truncate):(\S+))?")
+_BOOKKEEPING = (journal.RESTART_SCHEDULED, journal.STARTING, journal.STARTED, journal.STOPPED)
+
+
+def read_log(host: Host, commands: Commands, service: Service, lines: int, moment: Moment) -> Log:
+    unit = cast(Unit, service.handle)
+    details: Unit = {}
+    with suppress(NurseError, IndexError):
+        details = commands.show([unit["Id"]], _DETAILS, _without_environment)[0]
+    mask = environment_mask(_environment(host, details))
+    warnings: list[str] = []
+    runs = journal.split_runs(_entries(commands, unit, mask, moment, warnings))
+    current = next((run for run in runs if run[-1].invocation == unit.get("InvocationID")), None)
+    if service.state not in ("running", "starting"):
+        current = None
+    failed = _failed_run([run for run in runs if run is not current], service)
+
+    def label(run: list[Entry], entry: Entry) -> Run:
+        if entry.kind in _BOOKKEEPING or not (run is current or any(run is one for one in failed)):
+            return "earlier"
+        return "current" if run is current else "failed"
+
+    found = [
+        LogLine(text, entry.at, "systemd" if entry.from_manager else "", label(run, entry))
+        for run in runs
+        for entry in run
+        for text in mask(entry.message).split("\n")
+    ]
+    # However much the present run has printed, the failed one keeps its own share of lines.
+    found = sorted(
+        [line for run in ("earlier", "failed", "current") for line in [x for x in found if x.run == run][-lines:]],
+        key=lambda line: line.at or 0,
+    )
+    started = moment.of(unit, "ExecMainStart")
+    times = Runs(failed=failed[0][0].at if failed else None, current=started if service.pid else None)
+    found += read_files(host, _output_files(host, details), lines, times, mask, warnings)
+    return Log(
+        lines=tuple(found),
+        last_exit=_ending(failed[-1], service) if failed else None,
+        unmarked_crashes=sum(journal.exit_of(run) is not None for run in runs),
+        warnings=tuple(warnings),
+    )
+
+
+def _entries(
+    commands: Commands, unit: Unit, mask: Callable[[str], str], moment: Moment, warnings: list[str]
+) -> list[Entry]:
+    pid, started = number(unit, "ExecMainPID"), moment.of(unit, "ExecMainStart")
+    by_pid = Background(lambda: commands.stray_entries(pid, MAX_LINES, mask) if pid and started else [])
+    try:
+        entries, complaint = commands.unit_entries(unit["Id"], MAX_LINES, mask)
+        ended = moment.of(unit, "ExecMainExit") or moment.epoch
+        strays = [e for e in by_pid.result() if (started or 0) - 1 <= e.at <= ended + 5]
+    except HostError as error:
+        warnings.append(one_line(f"The journal could not be read: {error}. Try `journalctl` by hand."))
+        return []
+    if not entries and (complaint or started):
+        warnings.append(
+            "The journal shows nothing for this unit. If that is for lack of permission, add this user to the "
+            "systemd-journal group, or make the journal persistent."
+        )
+    known = {(entry.at, entry.message) for entry in entries}
+    strays = [entry for entry in strays if (entry.at, entry.message) not in known]
+    return sorted([*entries, *strays], key=lambda entry: entry.at)
+
+
+def _failed_run(runs: Sequence[list[Entry]], service: Service) -> list[list[Entry]]:
+    """The run to explain, last; before it a twin that speaks for it, if its own output was lost."""
+    if service.state == "restarting" or service.crash_loop:  # A newer run may have begun since the table was read.
+        ended = [run for run in runs if any(e.kind in (journal.UNIT_FAILED, journal.RESTART_SCHEDULED) for e in run)]
+        runs = ended or runs
+    if not runs:
+        return []
+    last, ending = runs[-1], journal.exit_of(runs[-1])
+    if ending is not None and ending.code and service.restarts and all(entry.from_manager for entry in last):
+        for run in reversed(runs[-1 - min(service.restarts, 4) : -1]):
+            other = journal.exit_of(run)
+            if other is not None and other.code == ending.code and not all(entry.from_manager for entry in run):
+                return [run, last]
+    return [last]
+
+
+def _ending(run: Sequence[Entry], service: Service) -> Exit | None:
+    known = service.last_exit
+    if known is not None and known.reason == "bad_definition":
+        return known
+    stop = next((entry for entry in run if entry.fields.get("JOB_TYPE") == "stop"), None)
+    if service.state == "stopped" and stop is not None:
+        return evolve(known or Exit(), reason="stopped", at=stop.at, evidence=(stop.message,))
+    if service.state == "stopped" and known is not None and known.signal:
+        return evolve(known, reason=None)  # systemd calls SIGTERM a success even when it did not send it.
+    return journal.exit_of(run)
+
+
+def _without_environment(text: str) -> str:
+    return re.sub(r"(?m)^Environment(?:Files)?=.*\n?", "", text)
+
+
+def _environment(host: Host, details: Unit) -> dict[str, str]:
+    """The unit's variables, read only so that their values can be masked."""
+    assignments = []
+    with suppress(ValueError):
+        assignments += shlex.split(details.get("Environment", ""))
+    for path in re.findall(r"(/.*?) \(ignore_errors=\w+\)", details.get("EnvironmentFiles", "")):
+        with suppress(HostError):
+            assignments += host.tail(path, limit=_SMALL_FILE, scrub=lambda _: "").text.split("\n")
+    pairs = (assignment.partition("=") for assignment in assignments if not assignment.lstrip().startswith("#"))
+    return {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
+
+
+def _output_files(host: Host, details: Unit) -> dict[str, str]:
+    """`systemctl show` says that output goes to a file but not to which; the unit's own files do."""
+    if not {details.get("StandardOutput"), details.get("StandardError")} & {"append", "file", "truncate"}:
+        return {}
+
+    def settings(text: str) -> str:
+        return "\n".join(found[0] for found in _OUTPUT_FILE.finditer(text))
+
+    name = details["Id"].removesuffix(".service")
+    specifiers = {"%h": host.caller().home, "%n": details["Id"], "%N": name, "%i": name.partition("@")[2]}
+    paths: dict[str, str] = {}
+    for file in [details.get("FragmentPath", ""), *details.get("DropInPaths", "").split()]:
+        with suppress(HostError):
+            for stream, path in _OUTPUT_FILE.findall(host.tail(file, limit=_SMALL_FILE, scrub=settings).text):
+                paths["stdout" if stream == "Output" else "stderr"] = re.sub(
+                    "%.", lambda found: specifiers.get(found[0], found[0]), path
+                )
+    return {stream: path for path, stream in {path: stream for stream, path in paths.items()}.items()}

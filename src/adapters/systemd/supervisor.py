@@ -1,0 +1,83 @@
+"""One systemd manager: the user's or the system's."""
+
+import re
+from contextlib import suppress
+
+from attrs import evolve
+
+from ...application.concurrency import Background
+from ...domain.logs.lines import Log
+from ...domain.restarts import NO_RESTARTS
+from ...domain.service import Service
+from ...ports import Clock, Host, HostError, Listing
+from . import rates, units
+from .commands import Commands
+from .logs import read_log
+from .units import Moment, Scope, Unit
+
+# systemctl reads anything else as a glob, a path or another type of unit.
+_UNIT_NAME = re.compile(r"[\w:.\\-]{1,200}(?:@[\w:.@\\-]{1,200})?\.service", re.ASCII)
+
+
+class Systemd:
+    name = "systemd"
+
+    def __init__(self, host: Host, clock: Clock, scope: Scope) -> None:
+        self._host = host
+        self._clock = clock
+        self._commands = Commands(host, scope)
+        self.scope = scope
+
+    def services(self, named: str | None = None) -> Listing:
+        targets = Background(lambda: self._commands.names("list-units", "--type=target", "--state=active"))
+        found = self._all_units() if named is None else self._one_unit(named)
+        # Aliases and repeats come back under the unit's one Id.
+        by_id = {unit["Id"]: unit for unit in found if units.exists(unit)}
+        moment = self._moment()
+        restarted = sorted(name for name, unit in by_id.items() if units.restarted_lately(unit, moment))
+        events = rates.read_events(self._commands, restarted)
+        active_targets = set(targets.result())
+        services = []
+        for name, unit in by_id.items():
+            service = self._with_memory(units.build_service(unit, self.scope, moment, active_targets))
+            if name in restarted:
+                services.append(rates.with_events(service, events.get(name), moment.epoch))
+            else:
+                services.append(evolve(service, rate=NO_RESTARTS))
+        return Listing(tuple(services))
+
+    def log(self, service: Service, lines: int) -> Log:
+        return read_log(self._host, self._commands, service, lines, self._moment())
+
+    def _moment(self) -> Moment:
+        return Moment(self._clock.now(), self._clock.monotonic())
+
+    def _all_units(self) -> list[Unit]:
+        """A pattern finds loaded units, template instances among them; only their files tell of the rest."""
+        files = Background(lambda: self._commands.names("list-unit-files", "--type=service"))
+        loaded = self._commands.show(["*.service"])
+        unloaded = set(files.result()) - {unit["Id"] for unit in loaded}
+        return loaded + self._commands.show(sorted(filter(_UNIT_NAME.fullmatch, unloaded)))
+
+    def _one_unit(self, named: str) -> list[Unit]:
+        name = f"{named.removesuffix('.service')}.service"
+        if not _UNIT_NAME.fullmatch(name):
+            return []
+        # Showing an instance by name would conjure it out of its template; a pattern finds only real ones.
+        if "@" in name:
+            return [unit for unit in self._commands.show([name.partition("@")[0] + "@*.service"]) if unit["Id"] == name]
+        return self._commands.show([name])
+
+    def _with_memory(self, service: Service) -> Service:
+        """Without memory accounting, as for user units on cgroup v1, the main process's size stands in."""
+        if service.memory_bytes is None and service.pid is not None:
+            with suppress(HostError):
+                status = self._host.tail(f"/proc/{service.pid}/status", limit=8192, scrub=_resident_line).text
+                if line := _resident_line(status):
+                    return evolve(service, memory_bytes=int(line.split()[1]) * 1024)
+        return service
+
+
+def _resident_line(status: str) -> str:
+    found = re.search(r"VmRSS:\s+\d+ kB", status)
+    return found[0] if found else ""

@@ -1,0 +1,157 @@
+"""From the properties that `systemctl show` prints to services."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+from attrs import frozen
+
+from ...domain.restarts import HOUR
+from ...domain.service import Action, Exit, ExitReason, Program, Service, State, signal_name
+
+Unit = Mapping[str, str]
+Scope = Literal["user", "system"]
+
+PROPERTIES = (
+    "Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,Type,Result,NRestarts,MainPID,MemoryCurrent,"
+    "ExecMainPID,ExecMainCode,ExecMainStatus,ExecMainStartTimestampMonotonic,ExecMainExitTimestampMonotonic,"
+    "InactiveExitTimestampMonotonic,StateChangeTimestampMonotonic,ConditionResult,ConditionTimestampMonotonic,"
+    "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User"
+)
+REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
+_BROKEN = ("bad-setting", "error")
+_NOT_SET = 2**63
+
+
+@frozen
+class Moment:
+    """One instant on both clocks. systemd's wall-clock stamps have ambiguous zone names; these do not."""
+
+    epoch: float
+    monotonic: float
+
+    def of(self, unit: Unit, stamp: str) -> float | None:
+        micros = number(unit, f"{stamp}TimestampMonotonic")
+        return min(self.epoch - self.monotonic + micros / 1e6, self.epoch) if micros else None
+
+
+def parse_units(text: str) -> list[Unit]:
+    units: list[Unit] = []
+    for block in text.split("\n\n"):
+        unit: dict[str, str] = {}
+        for line in block.split("\n"):
+            key, _, value = line.partition("=")
+            unit[key] = f"{unit[key]} {value}" if key in unit else value  # A list prints a line for each item.
+        if unit.get("Id"):
+            units.append(unit)
+    return units
+
+
+def scrub(text: str) -> str:
+    """A command line can hold secrets, and only its program is read."""
+    return re.sub(r"(?m)^(ExecStart=\{ path=\S*) .*$", r"\1 }", text)
+
+
+def number(unit: Unit, key: str) -> int | None:
+    value = unit.get(key, "")
+    return int(value) if value.isdecimal() and int(value) < _NOT_SET else None
+
+
+def exists(unit: Unit) -> bool:
+    """systemd also lists names that other units merely mention."""
+    return unit.get("LoadState") != "not-found" or unit.get("ActiveState") != "inactive"
+
+
+def state_of(unit: Unit) -> State:
+    active, sub = unit.get("ActiveState"), unit.get("SubState", "")
+    if active == "failed" or (active == "inactive" and unit.get("LoadState") in _BROKEN):
+        return "errored"
+    if "auto-restart" in sub:
+        return "restarting"
+    if active == "deactivating" and unit.get("Result") != "success":
+        return "errored"
+    states: dict[str | None, State] = {
+        "active": "running",
+        "reloading": "running",
+        "refreshing": "running",
+        "activating": "starting",
+        "deactivating": "stopped",
+        "inactive": "stopped",
+    }
+    return states.get(active, "unknown")
+
+
+def restarted_lately(unit: Unit, moment: Moment) -> bool:
+    """Whether the journal can hold restarts that count. A deliberate stop or start zeroes the counter."""
+    state = state_of(unit)
+    changed = moment.of(unit, "ExecMainStart" if state == "running" else "StateChange")
+    recent = changed is None or moment.epoch - changed <= HOUR
+    return number(unit, "NRestarts") != 0 and state != "stopped" and recent
+
+
+def build_service(unit: Unit, scope: Scope, moment: Moment, active_targets: Collection[str]) -> Service:
+    """The service, as far as it can be told without the journal."""
+    state = state_of(unit)
+    up = state in ("running", "starting")
+    started = moment.of(unit, "ExecMainStart" if number(unit, "MainPID") else "InactiveExit")
+    finishes = unit.get("Type") in ("oneshot", "dbus") or bool(unit.get("TriggeredBy"))
+    path = re.match(r"\{ path=(\S+)", unit.get("ExecStart", ""))
+    return Service(
+        name=unit["Id"],
+        supervisor="systemd",
+        scope=scope,
+        state=state,
+        restarts=number(unit, "NRestarts"),
+        pid=number(unit, "MainPID") or None,
+        memory_bytes=(number(unit, "MemoryCurrent") or None) if up else None,
+        uptime_seconds=moment.epoch - started if up and started else None,
+        last_exit=_exit(unit, state, moment),
+        meant_to_run=not finishes and _wanted(unit, active_targets),
+        finishes=finishes,
+        actions=_actions(unit),
+        program=Program(
+            path=path[1] if path else None,
+            directory=unit.get("WorkingDirectory", "").lstrip("!-") or None,
+            user=unit.get("User") or None,
+        ),
+        handle=unit,
+    )
+
+
+def _wanted(unit: Unit, active_targets: Collection[str]) -> bool:
+    """Enabled, not skipped by a condition, and not just for a target like sleep.target that is not reached."""
+    skipped = unit.get("ConditionResult") == "no" and bool(number(unit, "ConditionTimestampMonotonic"))
+    targets = [name for name in unit.get("WantedBy", "").split() if name.endswith(".target")]
+    due = not targets or any(target in active_targets for target in targets)
+    enabled = unit.get("UnitFileState") in ("enabled", "enabled-runtime")
+    return enabled and due and not skipped and unit.get("Result") != "exec-condition"
+
+
+def _exit(unit: Unit, state: State, moment: Moment) -> Exit | None:
+    if state == "errored" and unit.get("LoadState") in _BROKEN:
+        return Exit(reason="bad_definition", evidence=(unit.get("LoadError", "").partition(" ")[2].strip('"'),))
+    result, how, status = unit.get("Result", ""), number(unit, "ExecMainCode"), number(unit, "ExecMainStatus") or 0
+    if result == "resources" or (result == "exit-code" and not status):
+        how = None  # The main process never ran; these are an earlier run's.
+    if not how and result not in REASONS:
+        return None
+    signal = signal_name(status) if how in (2, 3) else None
+    return Exit(
+        code=status if how == 1 else None,
+        signal=signal,
+        reason="stopped" if state == "stopped" and (signal or status) else REASONS.get(result),
+        at=moment.of(unit, "ExecMainExit"),
+    )
+
+
+def _actions(unit: Unit) -> tuple[Action, ...]:
+    can_start = unit.get("LoadState") == "loaded" and unit.get("RefuseManualStart") != "yes"
+    can_stop = unit.get("RefuseManualStop") != "yes"
+    allowed: dict[Action, bool] = {
+        "restart": can_start and can_stop,
+        "start": can_start,
+        "stop": can_stop,
+        "reload": unit.get("CanReload") == "yes" and unit.get("ActiveState") == "active",
+        "reset-failed": True,
+    }
+    return tuple(action for action, possible in allowed.items() if possible)
