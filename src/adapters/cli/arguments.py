@@ -1,0 +1,71 @@
+"""The command line's grammar."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from ... import __version__
+
+_EXIT_STATUS = "Exit status: 0 it did its job (a dead service included), 1 it could not or would not, 2 wrong usage."
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("expected a whole number above 0")
+    return int(text)
+
+
+def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="nurse",
+        description="See, diagnose and repair pm2 and systemd services. With no command, list them.",
+        epilog=_EXIT_STATUS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"nurse {__version__}")
+    parser.add_argument("--replay", metavar="RECORDING", help="answer from a recording instead of this machine")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, *, reports: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sub.add_argument("--replay", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
+        sub.set_defaults(json=False)
+        if reports:
+            sub.add_argument("--json", action="store_true", help="print JSON")
+        return sub
+
+    def system(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("--system", action="store_true", help="include systemd's system units")
+
+    sub = command("list", "show every service, problems first")
+    sub.add_argument("--problems", action="store_true", help="only services that are down or in a crash loop")
+    sub.add_argument("--supervisor", choices=("all", "pm2", "systemd"), default="all")
+    system(sub)
+
+    sub = command("triage", "say why a service is down; with no SERVICE, every problem")
+    sub.add_argument("service", metavar="SERVICE", nargs="?")
+    sub.add_argument("--lines", metavar="N", type=_count, help="recent log lines to read (default 120, at most 1000)")
+    system(sub)
+
+    sub = command("record", "save what nurse sees, redacted, for --replay")
+    sub.add_argument("services", metavar="SERVICE", nargs="*", help="record only these services' logs")
+    sub.add_argument("-o", "--output", metavar="FILE", required=True, help="compressed if it ends in .gz")
+    system(sub)
+
+    command("demo", "show a table and a diagnosis from a packaged recording")
+    return parser, dict(commands.choices)
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser, commands = _build()
+    # `list` is the default, so `nurse --problems` and `nurse --replay FILE --json` work.
+    first = 2 if words[:1] == ["--replay"] else 1 if words and words[0].startswith("--replay=") else 0
+    rest = words[first:]
+    if not rest or (rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version")):
+        named = next((word for word in rest[1:2] if word in commands and rest[0] == "--json"), None)
+        words[first:] = [named, "--json", *rest[2:]] if named else ["list", *rest]
+    options = parser.parse_args(words)
+    if options.replay is not None and options.command not in ("list", "triage"):
+        commands[options.command].error("--replay works with list and triage")
+    return options

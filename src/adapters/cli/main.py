@@ -1,0 +1,39 @@
+"""The entry point."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ...domain.errors import NurseError
+from .arguments import parse
+
+# A command's module is loaded only when it runs, which keeps start-up short.
+_COMMANDS = {
+    "list": ("reading", "list_services"),
+    "triage": ("reading", "triage"),
+    "record": ("reading", "record"),
+    "demo": ("reading", "demo"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = parse(argv)
+    from .console import Console
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A log's characters may not exist in cron's locale.
+    console = Console(as_json=options.json)
+    module, function = _COMMANDS[options.command]
+    try:
+        status: int = getattr(import_module(f".{module}", __package__), function)(options, console)
+        sys.stdout.flush()
+    except NurseError as error:
+        return console.fail(error)
+    except BrokenPipeError:  # `nurse | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status

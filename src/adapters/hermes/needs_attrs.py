@@ -1,0 +1,45 @@
+"""Stands in for the plugin when attrs is missing.
+
+Hermes 0.19 installs no dependencies, and says nothing of a plugin that fails to load.
+"""
+
+import json
+import logging
+import shlex
+import shutil
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+_TOOLS = {
+    "service_list": "List pm2 and systemd services: which are up, down, crashed.",
+    "service_triage": "Diagnose why a service or bot crashed, died or is down.",
+    "service_repair": "Restart, start or stop a service or bot that is down.",
+}
+
+
+def install_command() -> str:
+    python = shlex.quote(sys.executable)
+    if find_spec("pip") is not None:
+        return f"{python} -m pip install attrs"
+    if shutil.which("uv"):
+        return f"uv pip install --python {python} attrs"
+    return f"{python} -m ensurepip && {python} -m pip install attrs"
+
+
+def register_notice(ctx: Any) -> None:
+    problem = "The nurse plugin needs the attrs package in Hermes' Python."
+    step = f"Run `{install_command()}`, then restart Hermes."
+    notice = f"{problem} {step}"
+    result = json.dumps({"success": False, "error": problem, "next_step": f"Tell the user: {step}", "warnings": []})
+    logging.getLogger(__name__).warning(notice)
+    print(notice, file=sys.stderr)
+    for name, description in _TOOLS.items():
+        schema = {"name": name, "description": description, "parameters": {"type": "object", "properties": {}}}
+        ctx.register_tool(name=name, toolset="nurse", schema=schema, handler=lambda *_, **__: result)
+    ctx.register_command("nurse", lambda *_: notice, description="Finish installing the nurse plugin")
+    ctx.register_cli_command("nurse", "Finish installing the nurse plugin", _any_words, lambda _: sys.exit(1))
+
+
+def _any_words(parser: Any) -> None:
+    parser.add_argument("words", nargs="...")

@@ -1,0 +1,1 @@
+"""Reports for people, shared by the command and by chat."""

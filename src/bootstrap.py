@@ -1,0 +1,100 @@
+"""The one place that wires adapters to ports."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from .adapters.host.clock import StoppedClock, SystemClock
+from .adapters.host.local import LocalHost
+from .adapters.pm2.supervisor import Pm2
+from .adapters.rules.files import builtin_rules
+from .adapters.state.files import state_folder
+from .adapters.state.snapshots import FileSnapshots, MemorySnapshots
+from .adapters.systemd.supervisor import Systemd
+from .application.survey import COUNTERS, Survey
+from .application.triage import Triage
+from .domain.errors import NurseError
+from .domain.logs.lines import MAX_LINES
+from .ports import Clock, Host, Snapshots, Supervisor
+
+
+@frozen(kw_only=True)
+class Wiring:
+    """The ports that one Nurse uses. Without a `folder` it keeps nothing on disk."""
+
+    supervisors: Sequence[Supervisor]
+    host: Host | None
+    clock: Clock
+    snapshots: Snapshots
+    folder: Path | None
+
+    @property
+    def survey(self) -> Survey:
+        return Survey(self.supervisors, self.clock, self.snapshots)
+
+    @property
+    def triage(self) -> Triage:
+        return Triage(self.survey, lambda: (builtin_rules(), ()))
+
+
+def custom(
+    supervisors: Sequence[Supervisor],
+    host: Host | None,
+    clock: Clock | None,
+    state_dir: str | os.PathLike[str] | None,
+) -> Wiring:
+    folder = None if state_dir is None else Path(state_dir)
+    snapshots = MemorySnapshots() if folder is None else FileSnapshots(folder)
+    return Wiring(
+        supervisors=tuple(supervisors), host=host, clock=clock or SystemClock(), snapshots=snapshots, folder=folder
+    )
+
+
+def local(state_dir: str | os.PathLike[str] | None = None) -> Wiring:
+    host, clock = LocalHost(), SystemClock()
+    return custom(_supervisors(host, clock), host, clock, state_dir or state_folder(os.environ))
+
+
+def replay(path: str | os.PathLike[str]) -> Wiring:
+    from .adapters.host.recording import load
+    from .adapters.host.replay import ReplayHost
+
+    recording = load(path)
+    return _recorded(ReplayHost(recording), recording.clock, recording.counters)
+
+
+def record(path: Path, *, include_system: bool, only: Sequence[str] = ()) -> tuple[int, tuple[str, ...]]:
+    """Record the table and every service's triage, or that of `only`. Returns the count and the warnings."""
+    from .adapters.host.recording import Recording, save
+    from .adapters.host.replay import ReplayHost
+
+    live = local()
+    source, counters = LocalHost(), {}
+    try:
+        with live.snapshots.edit(COUNTERS) as stored:
+            counters = dict(stored)
+    except NurseError:
+        pass  # Rates that needed them will be unknown, as they are live.
+    recording = Recording(clock=StoppedClock.at(live.clock), caller=source.caller(), answers={}, counters=counters)
+    wiring = _recorded(ReplayHost(recording, source), recording.clock, counters)
+    table = wiring.survey.table(include_system=include_system)
+    services = [wiring.survey.find(name)[0] for name in only] or table.services
+    wiring.triage.each(services, MAX_LINES)
+    wiring.triage.each(services)  # Fewer lines can give other findings, which look at other things.
+    save(recording, path)
+    return len(services), table.warnings
+
+
+def _supervisors(host: Host, clock: Clock) -> list[Supervisor]:
+    return [Pm2(host, clock), Systemd(host, clock, "user"), Systemd(host, clock, "system")]
+
+
+def _recorded(host: Host, clock: Clock, counters: dict[str, object]) -> Wiring:
+    from .adapters.host.replay import RecordedSupervisor
+
+    supervisors = [RecordedSupervisor(supervisor) for supervisor in _supervisors(host, clock)]
+    return Wiring(
+        supervisors=supervisors, host=host, clock=clock, snapshots=MemorySnapshots({COUNTERS: counters}), folder=None
+    )
