@@ -1,0 +1,44 @@
+"""Makes one of the committed recordings from a real run. `make record` makes them all."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support import box, scenes
+
+RECORDINGS = box.ROOT / "tests/contract/recordings"
+HOME = "/run/user/0/.pm2"
+
+
+def demo():
+    pm2, systemd = box.Pm2(7, HOME), box.Systemd()
+    server = box.write_app("server.js", "require('http').createServer().listen(3000, '127.0.0.1');\n")
+    pm2.start({"name": "site", "script": server})
+    box.wait_for(lambda: ":3000" in box.sh("ss", "-ltn").stdout)
+    pm2.start({"name": "api", "script": server})
+    bot = scenes.python("bot", "import os\nos.environ['BOT_TOKEN']\n")
+    systemd.start("bot", f"{bot}\nRestart=always\nRestartSec=3")
+    systemd.start("tunnel", scenes.python("tunnel", "import time\ntime.sleep(9999)\n"))
+    box.wait_for(lambda: "too many unstable restarts" in pm2.events() and int(systemd.show("bot", "NRestarts")) > 9, 90)
+    return box.ROOT / "src/adapters/cli/demo.json.gz"
+
+
+def main(what):
+    box.use(HOME, "/run/state")
+    output = RECORDINGS / f"{what}.json.gz"
+    if what == "demo":
+        output = demo()
+    elif what == "systemd":
+        scenes.systemd_scene(box.Systemd())
+        box.Systemd("system").start("database", "ExecStart=/bin/sh -c 'exit 137'")
+    else:
+        scenes.pm2_scene(box.Pm2(int(what.removeprefix("pm2-")), HOME))
+    output.parent.mkdir(exist_ok=True)
+    environment = ["env", "HOME=/run/user/0"]
+    print(box.sh(*environment, box.NURSE, "record", "-o", output, *(["--system"] * (what == "systemd"))).stdout, end="")
+    output.chmod(0o644)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

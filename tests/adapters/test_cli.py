@@ -1,0 +1,64 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from agent_nurse import __version__
+from agent_nurse.adapters.cli.main import main
+from support.fakes import RECORDINGS
+
+REPLAY = ["--replay", str(RECORDINGS / "pm2-7.json.gz")]
+
+
+def test_list_is_the_default_and_has_no_colour_in_a_pipe(capsys):
+    assert main([*REPLAY, "--problems"]) == 0
+    out = capsys.readouterr().out
+    assert "errored, crash loop" in out.splitlines()[1]
+    assert "site" not in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(("no_colour", "coloured"), [("", True), ("1", False)])
+def test_a_terminal_gets_colour(no_colour, coloured):
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": no_colour}
+    subprocess.run([sys.executable, "-m", "agent_nurse", *REPLAY, "triage", "site"], stdout=theirs, env=env, check=True)
+    assert (b"\x1b[" in os.read(ours, 9999)) is coloured
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_triage_without_a_name_covers_every_problem(capsys):
+    main([*REPLAY, "--json"])
+    problems = json.loads(capsys.readouterr().out)["problems"]
+    assert main([*REPLAY, "triage", "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["diagnoses"]) == problems > 5
+
+
+def test_an_error_is_status_1_in_both_forms(capsys):
+    assert main([*REPLAY, "triage", "apo"]) == 1
+    assert "Did you mean api" in capsys.readouterr().err
+    assert main(["--replay", "absent.json", "--json"]) == 1
+    assert "absent.json" in json.loads(capsys.readouterr().out)["error"]
+
+
+@pytest.mark.parametrize("words", [["lsit"], ["triage", "--lines", "0"], ["record"], [*REPLAY, "demo"], ["--replay"]])
+def test_wrong_usage_is_status_2(words):
+    with pytest.raises(SystemExit) as raised:
+        main(words)
+    assert raised.value.code == 2
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert capsys.readouterr().out == f"nurse {__version__}\n"
+
+
+def test_the_demo_needs_no_supervisor(capsys, monkeypatch):
+    monkeypatch.setenv("PATH", "/nonexistent")
+    assert main(["demo"]) == 0
+    assert "Port 3000 is already taken" in capsys.readouterr().out

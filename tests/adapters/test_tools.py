@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from agent_nurse import Nurse
+from agent_nurse.adapters.tools.calls import answer, run_tool
+from agent_nurse.domain.service import cluster
+from support.fakes import FakeSupervisor, crashed, service
+
+
+def call(supervisor, name, arguments):
+    return answer(lambda: run_tool(Nurse([supervisor]), name, arguments))
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "complaint"),
+    [
+        ("service_list", {"only_problems": "maybe"}, "only_problems"),
+        ("service_list", {"supervisor": "docker"}, "supervisor"),
+        ("service_list", ["api"], "not an object"),
+        ("service_triage", {}, "'service' is missing"),
+        ("service_triage", {"service": ["api"]}, "service"),
+        ("service_triage", {"service": "api", "log_lines": -1}, "log_lines"),
+        ("service_triage", {"service": "api", "log_lines": True}, "log_lines"),
+        ("service_triage", {"service": "\x1b[2J" + "x" * 99_999}, "No service"),
+        ("service_fix", {}, "no tool"),
+    ],
+)
+def test_bad_arguments_get_an_error_and_a_next_step(tool, arguments, complaint):
+    text = call(FakeSupervisor(service()), tool, arguments)
+    result = json.loads(text)
+    assert (result["success"], result["warnings"]) == (False, [])
+    assert complaint in result["error"]
+    assert result["next_step"]
+    assert len(text) < 500
+
+
+def test_arguments_are_coerced():
+    pm2 = FakeSupervisor(service("0"), crashed())
+    assert json.loads(call(pm2, "service_list", {"only_problems": "True", "supervisor": "PM2"}))["total"] == 1
+    assert json.loads(call(pm2, "service_list", None))["total"] == 2
+    assert json.loads(call(pm2, "service_triage", {"service": 0, "log_lines": "50"}))["headline"] == "healthy"
+
+
+def test_a_fault_of_our_own_is_still_json():
+    assert "ZeroDivisionError" in json.loads(answer(lambda: 1 / 0))["error"]
+
+
+def test_a_success_never_holds_the_words_that_hermes_takes_for_failure():
+    text = call(FakeSupervisor(crashed("Failed"), crashed("error")), "service_list", {})
+    assert not {'"failed"', '"error"'} & {word for word in ('"failed"', '"error"') if word in text.lower()}
+    assert [row["name"] for row in json.loads(text)["services"]] == ["Failed", "error"]
+
+
+def test_a_long_list_fits_keeps_the_problems_and_says_how_to_narrow_it():
+    big = cluster("web", [service(f"web#{number}") for number in range(64)])
+    text = call(FakeSupervisor(big, *(service(f"app-{n}") for n in range(2000)), crashed("zz")), "service_list", {})
+    result = json.loads(text)
+    assert len(text) <= 8000
+    assert (result["services"][0]["name"], result["total"]) == ("zz", 2002)
+    assert "only_problems" in result["warnings"][-1]
+
+
+def test_a_diagnosis_fits_however_its_lines_swell_in_json():
+    log = "\n".join(chr(97 + number) + '"\\' * 400 for number in range(26))
+    big = cluster("api", [crashed("n" * 250 + str(number)) for number in range(64)])
+    text = call(FakeSupervisor(big, logs={"api": log}), "service_triage", {"service": "api"})
+    assert len(text) <= 8000
+    assert "log_lines" in json.loads(text)["warnings"][-1]

@@ -1,0 +1,60 @@
+import gzip
+import json
+import re
+
+import pytest
+
+from agent_nurse import Nurse, NurseError
+from support import scenes
+from support.box import ROOT
+from support.fakes import RECORDINGS
+
+FILES = [*sorted(RECORDINGS.glob("*.gz")), ROOT / "src/adapters/cli/demo.json.gz"]
+PACKED = (RECORDINGS / "systemd.json.gz").read_bytes()
+TEXT = gzip.decompress(PACKED).decode()
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
+def test_recordings_hold_no_environment_and_no_machine_details(file):
+    text = gzip.decompress(file.read_bytes()).decode()
+    assert not re.findall(rf"{scenes.CANARY}|\"env\\\"|Environment=|_BOOT_ID|__CURSOR|/root|/home/|/work/|/tmp", text)
+
+
+def edited(change):
+    document = json.loads(TEXT)
+    change(document)
+    return json.dumps(document).encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"", "damaged"),
+        (PACKED[:900], "damaged"),
+        (TEXT[:900].encode(), "damaged"),
+        (b"[1]", "not a recording"),
+        (edited(lambda d: d.update(version=2)), "newer recording.*Upgrade"),
+        (edited(lambda d: d.update(version="1")), "damaged"),
+        (edited(lambda d: d.pop("calls")), "damaged"),
+        (edited(lambda d: d["clock"].update(epoch="noon")), "damaged"),
+        (edited(lambda d: d["calls"].append({"call": ["run"], "answer": {"code": 0}})), "damaged"),
+        (edited(lambda d: d["calls"].append({"call": [], "answer": None})), "damaged"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_recording_gets_a_clear_error(tmp_path, content, complaint):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(NurseError, match=complaint):
+        Nurse.replay(tmp_path / "file")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_recording_survives_being_unpacked_and_saved_on_windows(tmp_path, encoding):
+    (tmp_path / "file").write_bytes(TEXT.replace("\n", "\r\n").encode(encoding))
+    assert Nurse.replay(tmp_path / "file").list() == Nurse.replay(RECORDINGS / "systemd.json.gz").list()
+
+
+def test_replay_writes_nothing_and_says_what_it_lacks(state):
+    table = Nurse.replay(RECORDINGS / "pm2-7.json.gz").list(include_system_units=True)
+    assert table.warnings == ("The recording holds no system units. Record again with --system.",)
+    assert not state.exists()

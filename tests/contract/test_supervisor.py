@@ -1,0 +1,33 @@
+import pytest
+
+from agent_nurse import Nurse, bootstrap
+from agent_nurse.testing import SupervisorContract
+from support import scenes
+from support.fakes import RECORDINGS, FakeSupervisor, crashed, service
+
+SCENES = {"pm2-5": scenes.PM2, "pm2-6": scenes.PM2, "pm2-7": scenes.PM2, "systemd": scenes.SYSTEMD}
+
+
+class TestFake(SupervisorContract):
+    def supervisor(self):
+        return FakeSupervisor(service("site"), crashed("api"), logs={"api": "starting\nboom"})
+
+
+class TestRecorded(SupervisorContract):
+    @pytest.fixture(autouse=True, params=[("pm2-5", 0), ("pm2-6", 0), ("pm2-7", 0), ("systemd", 1), ("systemd", 2)])
+    def _replay(self, request):
+        name, position = request.param
+        self._supervisor = bootstrap.replay(RECORDINGS / f"{name}.json.gz").supervisors[position]
+
+    def supervisor(self):
+        return self._supervisor
+
+
+@pytest.mark.parametrize(("recording", "name"), [(file, name) for file, scene in SCENES.items() for name in scene])
+def test_each_recorded_service_is_told_right(recording, name):
+    scenes.check(Nurse.replay(RECORDINGS / f"{recording}.json.gz"), name, SCENES[recording][name])
+
+
+def test_a_cluster_is_one_service_and_one_bad_instance_makes_it_a_problem():
+    rows = [row for row in Nurse.replay(RECORDINGS / "pm2-7.json.gz").list().services if row.name.startswith("web")]
+    assert [(row.problem, [one.state for one in row.instances]) for row in rows] == [(True, ["running", "errored"])]

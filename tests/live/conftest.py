@@ -1,0 +1,62 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import box
+from support.hermes import Hermes, attrs_only, snapshot_repository
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _inside_the_box():
+    if not box.in_box():
+        why = "needs the throw-away systemd box: run `make live` as root on Linux"
+        pytest.fail(why) if os.environ.get("CI") else pytest.skip(why)
+    os.environ["PM2_HOME"] = "/run/no-pm2"
+
+
+@pytest.fixture
+def pm2(request, monkeypatch):
+    daemon = box.Pm2(getattr(request, "param", 7), Path(tempfile.mkdtemp(dir="/run")))
+    monkeypatch.setenv("PM2_HOME", str(daemon.home))
+    yield daemon
+    daemon.close()
+
+
+@pytest.fixture
+def systemd():
+    manager = box.Systemd()
+    yield manager
+    manager.close()
+
+
+@pytest.fixture
+def system():
+    manager = box.Systemd("system")
+    yield manager
+    manager.close()
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    return snapshot_repository(tmp_path_factory.mktemp("repository"))
+
+
+@pytest.fixture(scope="session")
+def attrs_path(tmp_path_factory):
+    return attrs_only(tmp_path_factory.mktemp("attrs"))
+
+
+@pytest.fixture
+def bare_hermes(tmp_path, attrs_path):
+    instance = Hermes(tmp_path / "hermes", attrs_path)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def hermes(bare_hermes, repository):
+    """Hermes with the plugin in the folder where `hermes plugins install` puts it."""
+    box.sh("git", "clone", "-q", repository, bare_hermes.home / "plugins/nurse")
+    return bare_hermes

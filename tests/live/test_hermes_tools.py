@@ -1,0 +1,53 @@
+import json
+import sys
+
+from support import scenes
+from support.box import sh, wait_for
+from support.hermes import VENV, call
+
+
+def failing(systemd, name="bot"):
+    systemd.start(name, scenes.python("bot", "import os\nos.environ['BOT_TOKEN']\n"))
+    wait_for(lambda: systemd.show(name, "ActiveState") == "failed")
+
+
+def test_installed_from_git_the_tools_answer_and_repeats_are_not_taken_for_failures(bare_hermes, repository, systemd):
+    failing(systemd, "failed")
+    bare_hermes.configure(plugins={})
+    bare_hermes.install(repository)
+    listing = call("service_list", only_problems="true")
+    results = bare_hermes.chat(listing, listing, call("service_triage", service="failed", log_lines="50"))
+    first, second, triage = map(json.loads, results)
+    assert first["services"][0]["name"] == second["services"][0]["name"] == "failed.service"
+    assert triage["headline"] == "missing_env"
+
+
+def test_installed_with_pip_the_entry_point_loads(bare_hermes, repository, attrs_path, tmp_path, systemd):
+    failing(systemd)
+    target, source = tmp_path / "site", tmp_path / "source"
+    sh("git", "clone", "-q", repository, source)
+    offline = ("--no-deps", "--no-index", "--no-build-isolation")
+    sh(VENV / "bin/pip", "install", "-q", *offline, "--target", target, f"git+file://{source}")
+    bare_hermes.env["PYTHONPATH"] = f"{target}:{attrs_path}"
+    bare_hermes.configure(plugins={})
+    bare_hermes("plugins", "enable", "nurse", "--no-allow-tool-override")
+    assert json.loads(bare_hermes.chat(call("service_triage", service="bot"))[0])["headline"] == "missing_env"
+    # The same wheel must hold the rules and the demo, away from the checkout.
+    demo = sh(sys.executable, "-S", "-m", "agent_nurse", "demo", env=bare_hermes.env, cwd=tmp_path)
+    assert "port_in_use" in demo.stdout
+    assert (target / "agent_nurse/py.typed").exists()
+
+
+def test_without_attrs_the_user_is_told_the_command(hermes):
+    hermes.env["PYTHONPATH"] = ""
+    result = hermes.chat(call("service_list"))[0]
+    for shown in (result, hermes.last.stderr):
+        assert f"{VENV}/bin/python" in shown
+        assert "-m pip install attrs" in shown
+
+
+def test_tool_search_finds_the_tools_by_the_words_people_use(hermes):
+    hermes.configure(tools={"tool_search": {"enabled": "on"}})
+    why, down = hermes.chat(call("tool_search", query="why my bot crashed"), call("tool_search", query="anything down"))
+    assert "service_triage" in why
+    assert "service_list" in down

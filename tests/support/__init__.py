@@ -1,0 +1,1 @@
+"""Shared by the tests, the recorder and the benchmarks."""

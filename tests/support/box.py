@@ -1,0 +1,119 @@
+"""Drives real pm2 and systemd inside scripts/systemd-box, and refuses to anywhere else."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+NURSE = str(Path(sys.executable).with_name("nurse"))
+PM2_MAJORS = (5, 6, 7)
+APPS = Path("/run/apps")
+UNIT_FOLDERS = {"user": Path("/run/user/0/systemd/user"), "system": Path("/run/systemd/system")}
+
+
+def in_box():
+    return Path("/run/box/box.target").exists()
+
+
+def sh(*argv, check=True, timeout=120, **options):
+    options.setdefault("stdin", None if "input" in options else subprocess.DEVNULL)
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=timeout, check=False, **options)
+    assert not (check and done.returncode), f"{argv} exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def nurse_json(*words, **options):
+    return json.loads(sh(NURSE, *words, "--json", check=False, **options).stdout)
+
+
+def wait_for(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+def write_app(name, source):
+    APPS.mkdir(exist_ok=True)
+    (APPS / name).write_text(source)
+    return str(APPS / name)
+
+
+class Pm2:
+    """A daemon of its own. It is run from /run, so that stack traces name no path of this machine."""
+
+    def __init__(self, major, home, **env):
+        assert in_box()
+        mount = Path(f"/run/opt/pm2-{major}")
+        if not mount.exists():
+            mount.mkdir(parents=True)
+            sh("mount", "--bind", ROOT / ".tools" / f"pm2-{major}", mount)
+        APPS.mkdir(exist_ok=True)
+        self.home = Path(home)
+        self.program = mount / "node_modules/pm2/bin/pm2"
+        path = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
+        self.env = {"PATH": path, "HOME": "/run/user/0", "PM2_HOME": str(home), "PM2_WORKER_INTERVAL": "1000", **env}
+
+    def __call__(self, *words, check=True):
+        return sh(self.program, *words, env=self.env, cwd=APPS, check=check)
+
+    def start(self, *apps):
+        file = APPS / "ecosystem.json"
+        file.write_text(json.dumps({"apps": apps}))
+        self("start", file, check=False)
+
+    def processes(self, name):
+        return [process for process in json.loads(self("jlist").stdout) if process["name"] == name]
+
+    def events(self):
+        return (self.home / "pm2.log").read_text()
+
+    @property
+    def pid(self):
+        return int((self.home / "pm2.pid").read_text())
+
+    def close(self):
+        self("kill", check=False)
+
+
+class Systemd:
+    def __init__(self, scope="user"):
+        assert in_box()
+        self.scope = scope
+        self.folder = UNIT_FOLDERS[scope]
+        self._added = []
+
+    def __call__(self, *words, check=True):
+        return sh("systemctl", f"--{self.scope}", *words, check=check)
+
+    def write(self, name, service, unit=""):
+        (self.folder / f"{name}.service").write_text(f"[Unit]\n{unit}\n[Service]\n{service}\n")
+        self._added.append(name)
+
+    def start(self, name, service, unit=""):
+        self.write(name, service, unit)
+        self("daemon-reload")
+        self("start", name, check=False)
+
+    def show(self, name, key):
+        return self("show", "--value", "-p", key, name).stdout.strip()
+
+    def close(self):
+        patterns = [name.replace("@", "@*") + ".service" for name in self._added]
+        if patterns:
+            self("stop", *patterns, check=False)
+        for name in self._added:
+            for file in self.folder.glob(f"**/{name}.service"):
+                file.unlink()
+        self("daemon-reload")
+        self("reset-failed")
+
+
+def use(pm2_home, state):
+    """Point this process, and the commands that it runs, at one pm2 and one state folder."""
+    os.environ.update(PM2_HOME=str(pm2_home), NURSE_DATA_DIR=str(state))
