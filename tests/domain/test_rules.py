@@ -9,6 +9,7 @@ import pytest
 
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose_log
+from agent_nurse.domain.diagnosis.literals import required_choices
 from agent_nurse.domain.diagnosis.matching import compiled, find_subject
 from agent_nurse.domain.diagnosis.rules import Rule
 from agent_nurse.domain.diagnosis.wording import RUNTIMES
@@ -78,7 +79,8 @@ def test_literals_never_hide_a_match(rule: Rule) -> None:
         for pattern in rule.patterns
         for expression, literals in pattern.alternatives
         for text in filter(compiled(expression).search, texts)
-        if not all(literal in text.lower() for literal in literals)
+        for choice in (*((literal,) for literal in literals), *required_choices(expression))
+        if not any(literal in text.lower() for literal in choice)
     ]
     assert hidden == []
 

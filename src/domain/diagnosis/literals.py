@@ -53,6 +53,23 @@ def _alternative(expression: str, runs: list[str]) -> Alternative:
     return Alternative(expression, tuple(literals) or ("",))
 
 
+def required_choices(expression: str) -> list[tuple[str, ...]]:
+    """For each `(?:a|b)` that one alternative cannot do without, literals of which every match holds one."""
+    if _INDIVISIBLE.search(expression):
+        return []
+    choices = []
+    tokens = _TOKEN.findall(expression)
+    depth = start = 0
+    for number, token in enumerate(tokens):
+        start = start if depth else number
+        depth += (token == "(") - (token == ")")
+        if token == ")" and not depth and "".join(tokens[number + 1 : number + 2])[:1] not in ("?", "*", "{"):
+            group = "".join(tokens[start:number])
+            if group.startswith("(?:"):
+                choices.append(required_literals(group[3:]))
+    return [choice for choice in choices if "" not in choice]
+
+
 def required_literals(pattern: str) -> tuple[str, ...]:
     """One lower-case literal for each top-level alternative; every match holds one of them."""
     return tuple(dict.fromkeys(alternative.literals[0] for alternative in alternatives_of(pattern)))

@@ -1,23 +1,23 @@
 """Tries the rules on events. Each event is given to at most one cause: the specific beats the general."""
 
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import islice
 
 from attrs import frozen
 
 from ..logs.events import MAX_MESSAGE, Event
 from ..redaction import redact, shorten
-from .literals import Alternative
+from .literals import Alternative, required_choices
 from .rules import Pattern, Rule
 
-_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 # Only the newest repeats of an error bear on the diagnosis.
-_MAX_HITS = 200
+_MAX_HITS = 120
+# Trying an expression on this many lines is cheaper than another pass over the log.
+_FEW = 200
 
 _FIELD = re.compile(r"\s*+(?:[a-z]\w*+: (?:['\"\[{]|-?\d|undefined|null|true|false)|[}\])]++[,;]?$)")
 
@@ -103,43 +103,42 @@ def find_subject(rule: Rule, texts: Iterable[str]) -> str | None:
     return None
 
 
-def _shape(text: str) -> bytes:
-    return text.lower().encode(errors="replace").translate(_DIGITS)
+def _words(text: str) -> list[bytes]:
+    return text.encode(errors="replace").translate(_LETTERS).split()
 
 
 class _Index:
     """Finds the messages that an expression matches, trying it only on those that hold its literals."""
 
     def __init__(self, events: Sequence[Event]) -> None:
-        shapes: defaultdict[bytes, list[tuple[int, int, str]]] = defaultdict(list)
+        self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         for number in range(len(events) - 1, -1, -1):
             for position, message in enumerate(events[number].messages):
-                text = shorten(message.strip(), MAX_MESSAGE)
-                shapes[_shape(text)].append((number, position, text))
-        self._shapes = list(shapes.items())
-        self._text = b"\n".join(shapes)
-        self._ends = list(accumulate(len(shape) + 1 for shape in shapes))
-        self._words = b" ".join(set(self._text.translate(_LETTERS).split()))
-        self._holders: dict[bytes, list[int]] = {}
+                self._places[shorten(message.strip(), MAX_MESSAGE)].append((number, position))
+        self._texts = list(self._places)
+        self._lower = [text.lower() for text in self._texts]
+        self._words = b" ".join(set(_words(" ".join(self._lower))))
+        self._holders: dict[str, set[int]] = {}
 
     def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
         """Event and message numbers, roughly newest first."""
-        literals = [_shape(literal) for literal in alternative.literals]
-        if not all(word in self._words for literal in literals for word in literal.translate(_LETTERS).split()):
+        if not all(map(self._may_occur, alternative.literals)):
             return
-        for holder in self._holding(literals[0]):
-            shape, places = self._shapes[holder]
-            if len(literals) == 1 or all(literal in shape for literal in literals):
-                search = compiled(alternative.expression).search
-                for number, position, text in places:
-                    if search(text) and not _ACCESS_LINE.search(text):
-                        yield number, position
+        candidates = self._holding(alternative.literals[0])
+        if candidates:
+            for choice in required_choices(alternative.expression):
+                present = [literal for literal in choice if self._may_occur(literal)]
+                if len(candidates) > _FEW or not present:
+                    candidates = candidates & set().union(*map(self._holding, present))
+        for candidate in sorted(candidates):
+            text = self._texts[candidate]
+            if compiled(alternative.expression).search(text) and not _ACCESS_LINE.search(text):
+                yield from self._places[text]
 
-    def _holding(self, literal: bytes) -> list[int]:
+    def _may_occur(self, literal: str) -> bool:
+        return all(word in self._words for word in _words(literal))
+
+    def _holding(self, literal: str) -> set[int]:
         if literal not in self._holders:
-            holders = self._holders[literal] = []
-            at = self._text.find(literal) if self._shapes else -1
-            while at >= 0:
-                holders.append(bisect_right(self._ends, at))
-                at = self._text.find(literal, self._ends[holders[-1]])
+            self._holders[literal] = {number for number, text in enumerate(self._lower) if literal in text}
         return self._holders[literal]

@@ -1,0 +1,289 @@
+"""Which cause heads a diagnosis, and how it is worded."""
+
+from typing import Any
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent_nurse.adapters.rules.files import builtin_rules
+from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log
+from agent_nurse.domain.diagnosis.findings import Diagnosis
+from agent_nurse.domain.logs.lines import Log, LogLine, Run
+from agent_nurse.domain.restarts import RestartRate
+from agent_nurse.domain.service import Exit, Program, Service
+
+NOW = 1_700_000_000.0
+FRAME = "\n    at main (/srv/app/index.js:3:9)"
+REFUSED = "Error: connect ECONNREFUSED 127.0.0.1:5432"
+PORT = "Error: listen EADDRINUSE: address already in use :::3000"
+BUG = "TypeError: Cannot read properties of undefined (reading 'id')" + FRAME
+FULL = "ERROR write failed: No space left on device"
+LOOPING = RestartRate(count=20, seconds=60)
+
+
+def lines(text: str, stream: str = "", run: Run = "unknown", at: float | None = None) -> list[LogLine]:
+    return [LogLine(line, at, stream, run) for line in text.split("\n")]
+
+
+def died(text: str, exit_code: int | None = None) -> Diagnosis:
+    return diagnose_log(lines(text), builtin_rules(), running=False, exit_code=exit_code)
+
+
+def running(text: str) -> Diagnosis:
+    return diagnose_log(lines(text), builtin_rules(), running=True, exit_code=None)
+
+
+def triage(log: list[LogLine], *, unmarked_crashes: int = 0, **service: Any) -> Diagnosis:
+    fields: dict[str, Any] = {"name": "api", "supervisor": "pm2", "state": "errored", "last_exit": Exit(code=1)}
+    found = Log(lines=tuple(log), unmarked_crashes=unmarked_crashes)
+    return diagnose(Service(**fields | service), found, builtin_rules(), NOW)
+
+
+def causes(diagnosis: Diagnosis) -> list[str]:
+    return [finding.cause for finding in diagnosis.findings]
+
+
+def journal(*rows: str) -> str:
+    """A pasted journal, in which rows that begin with "*" are systemd's own."""
+    return "\n".join(
+        f"May 01 10:00:00 box systemd[1]: {row[1:]}" if row[0] == "*" else f"May 01 10:00:00 box app[7]: {row}"
+        for text in rows
+        for row in text.split("\n")
+    )
+
+
+class TestRootCauseOutranksSymptoms:
+    def test_the_loop(self) -> None:
+        assert causes(triage(lines(PORT + FRAME), rate=LOOPING)) == ["port_in_use", "unstable_restarts"]
+
+    def test_the_signal(self) -> None:
+        log = lines("FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory")
+        assert causes(triage(log, last_exit=Exit(signal="SIGABRT"))) == ["out_of_memory", "killed_by_signal"]
+
+    def test_the_supervisors_reason_for_the_signal(self) -> None:
+        assert triage([], last_exit=Exit(signal="SIGKILL", reason="memory")).headline == "out_of_memory"
+
+    def test_the_exception_that_wraps_it(self) -> None:
+        log = "x.BootException: no bean\n\tat x.A.b(A.java:1)\nCaused by: java.net.ConnectException: Connection refused"
+        assert causes(died(log)) == ["dependency_unreachable"]
+
+    def test_the_exception_with_which_it_gives_up(self) -> None:
+        assert died(f"{REFUSED}\nError: startup failed{FRAME}").headline == "dependency_unreachable"
+
+    def test_a_vaguer_error_after_it(self) -> None:
+        log = "ERROR open /etc/app.yml: permission denied" + "\nERROR Failed to load configuration" * 3
+        assert died(log).headline == "permission_denied"
+
+    def test_a_loop_with_no_cause_is_the_headline_and_shows_the_last_lines(self) -> None:
+        diagnosis = triage(lines("bye"), rate=LOOPING)
+        assert (diagnosis.headline, diagnosis.last_lines) == ("unstable_restarts", ("bye",))
+
+
+class TestWhatEndedTheLatestRun:
+    def test_an_earlier_run_is_left_out(self) -> None:
+        assert causes(triage(lines(PORT, run="earlier") + lines(BUG, run="failed"))) == ["uncaught_exception"]
+
+    @pytest.mark.parametrize(
+        ("last", "cause"),
+        [
+            (BUG, "uncaught_exception"),
+            ("Error: boom" + FRAME, "uncaught_exception"),
+            ("Error: read ECONNRESET" + FRAME, "dependency_unreachable"),
+            ("Error: DATABASE_URL is not set", "missing_env"),
+        ],
+    )
+    def test_the_last_crash_wins_where_nothing_separates_runs(self, last: str, cause: str) -> None:
+        assert triage(lines(f"{PORT}{FRAME}\n" * 5 + last, "err")).headline == cause
+
+    def test_a_retry_that_succeeded_is_left_out(self) -> None:
+        assert causes(died(f"{REFUSED}, retrying\nConnected to the database\n{BUG}")) == ["uncaught_exception"]
+
+    def test_a_retry_that_succeeded_explains_no_silent_death(self) -> None:
+        assert died(f"{REFUSED}\nConnected to the database").headline == "unknown"
+
+    def test_a_warning_does_not_outrank_the_crash(self) -> None:
+        assert died(f"WARN 429 Too Many Requests\nError: boom{FRAME}").headline == "uncaught_exception"
+
+    def test_undated_output_is_no_recovery_from_the_error_log(self) -> None:
+        log = lines(REFUSED + FRAME, "err") + lines("Server listening on port 3000", "out")
+        assert triage(log).findings[0].confidence > 0.8
+
+    def test_dated_output_can_be(self) -> None:
+        log = lines(REFUSED, "err", at=NOW - 60) + lines("Connected to the database", "out", at=NOW - 50)
+        assert triage(log).headline == "unknown"
+
+    def test_advice_is_no_recovery(self) -> None:
+        log = "Port 5081 was already in use.\nIdentify and stop the process that's listening on port 5081"
+        assert died(log).findings[0].confidence > 0.75
+
+    @pytest.mark.parametrize(("code", "signal"), [(137, "SIGKILL"), (139, "SIGSEGV"), (143, "SIGTERM")])
+    def test_an_error_that_sends_no_signal_does_not_outrank_one(self, code: int, signal: str) -> None:
+        first = died(REFUSED, code).findings[0]
+        assert (first.cause, first.subject) == ("killed_by_signal", signal)
+
+    def test_a_fatal_error_is_found_behind_exit_code_0(self) -> None:
+        assert (died(PORT, 0).headline, died("done", 0).headline) == ("port_in_use", "stopped_cleanly")
+
+    def test_a_requested_stop_is_clean_whatever_was_logged(self) -> None:
+        stopped = triage(lines(REFUSED), state="stopped", last_exit=Exit(signal="SIGTERM", reason="stopped"))
+        assert (stopped.headline, stopped.severity) == ("stopped_cleanly", "info")
+
+    def test_nothing_is_guessed(self) -> None:
+        diagnosis = died("starting\nError: the widget is out of alignment", 1)
+        assert (diagnosis.headline, diagnosis.last_lines[0]) == ("unknown", "starting")
+
+
+class TestSpecificBeatsGeneral:
+    @pytest.mark.parametrize(
+        ("log", "cause"),
+        [
+            ("Error: ENOSPC: System limit for number of file watchers reached", "too_many_open_files"),
+            ("SyntaxError: Unexpected token <\n    at JSON.parse (<anonymous>)", "uncaught_exception"),
+            (
+                "panic: runtime error: nil pointer dereference\n[signal SIGSEGV: segmentation violation]",
+                "uncaught_exception",
+            ),
+            ("python3: can't open file '/srv/a.py': [Errno 2] No such file or directory", "exec_failed"),
+            ("TypeError: a\n    at onECONNREFUSED (/srv/rate-limited.js:1:1)", "uncaught_exception"),
+        ],
+    )
+    def test_only_the_specific_cause_is_given(self, log: str, cause: str) -> None:
+        assert causes(died(log)) == [cause]
+
+
+class TestPastedJournal:
+    FAILED = "*app.service: Main process exited, code=exited, status=1/FAILURE"
+    RESTART = "*app.service: Scheduled restart job, restart counter is at 1."
+    KILLED = "*app.service: Main process exited, code=killed, status=9/KILL"
+
+    @pytest.mark.parametrize(
+        ("rows", "cause"),
+        [
+            (["*app.service: Main process exited, code=exited, status=203/EXEC"], "exec_failed"),
+            ([KILLED], "killed_by_signal"),
+            ([KILLED, "*app.service: Failed with result 'oom-kill'."], "out_of_memory"),
+            ([KILLED, "*app.service: Failed with result 'watchdog'."], "watchdog_timeout"),
+            ([KILLED, "*app.service: Failed with result 'timeout'."], "start_timeout"),
+            (["*Stopping App...", KILLED, "*app.service: Failed with result 'timeout'."], "killed_by_signal"),
+            (["*app.service: Deactivated successfully."], "stopped_cleanly"),
+        ],
+    )
+    def test_systemds_lines_are_exit_facts(self, rows: list[str], cause: str) -> None:
+        assert died(journal("*Started App.", "working", *rows)).headline == cause
+
+    @pytest.mark.parametrize("between", [RESTART, "*Started App."])
+    def test_an_earlier_runs_error_ranks_below_the_last_runs(self, between: str) -> None:
+        log = journal(PORT, self.FAILED, between, "ValueError: boom", self.FAILED)
+        assert causes(died(log)) == ["uncaught_exception", "port_in_use"]
+
+    def test_an_earlier_runs_ending_is_not_the_last_runs(self) -> None:
+        log = journal(self.KILLED, "*app.service: Failed with result 'oom-kill'.", self.RESTART, PORT, self.FAILED)
+        assert died(log).headline == "port_in_use"
+
+    def test_the_start_of_the_next_run_is_no_recovery(self) -> None:
+        log = journal(REFUSED, self.FAILED, self.RESTART, "*Started App.", "Listening on 3000")
+        assert died(log).findings[0].confidence > 0.8
+
+    def test_the_start_limit_ranks_below_the_cause(self) -> None:
+        log = journal(
+            PORT, self.FAILED, self.RESTART, "*Starting App...", "*app.service: Start request repeated too quickly."
+        )
+        assert causes(died(log)) == ["port_in_use", "unstable_restarts"]
+
+    def test_repeated_silent_deaths_are_a_loop(self) -> None:
+        assert died(journal(*[self.FAILED, "*Started App."] * 3)).headline == "unstable_restarts"
+
+    def test_the_heading_of_systemctl_status_belongs_to_the_log_below(self) -> None:
+        log = "   Main PID: 7 (code=killed, signal=SEGV)\n" + journal("*Started App.", REFUSED)
+        assert died(log).findings[0].subject == "SIGSEGV"
+
+    def test_a_running_service_is_judged_by_its_last_run(self) -> None:
+        assert running(journal(FULL, FULL, self.FAILED, "*Started App.")).headline == "healthy"
+
+
+class TestServiceThatIsUp:
+    @pytest.mark.parametrize(
+        "log",
+        [
+            '203.0.113.9 - - [01/May/2024:10:00:00 +0000] "GET /admin HTTP/1.1" 403 Forbidden\n' * 5,
+            "GET /ENOSPC 401 Unauthorized\n" * 5,
+            f"{REFUSED}\n" * 5 + "Reconnected after an error",
+            FULL + "\nhandled a job" * 10,
+            "WARN 429 Too Many Requests, retrying",
+            BUG,
+        ],
+        ids=["access log", "forged path", "recovered", "moved on", "one retry", "survived a bug"],
+    )
+    def test_is_healthy(self, log: str) -> None:
+        assert (running(log).headline, running(log).severity) == ("healthy", "ok")
+
+    @pytest.mark.parametrize(
+        ("error", "cause"),
+        [(FULL, "disk_full"), ("WARN poll: 401 Unauthorized", "auth_expired"), (REFUSED, "dependency_unreachable")],
+    )
+    def test_is_reported_while_it_keeps_failing(self, error: str, cause: str) -> None:
+        diagnosis = running(f"{error}\npolling\n" * 3)
+        assert (diagnosis.headline, diagnosis.severity) == (cause, "warning")
+
+    def test_an_error_of_hours_ago_is_over(self) -> None:
+        assert triage(lines(FULL, at=NOW - 7200), state="running").headline == "healthy"
+
+    def test_the_last_words_of_earlier_crashes_are_not_its_own(self) -> None:
+        log = lines(f"ERROR DATABASE_URL is not set\nError: Missing DATABASE_URL{FRAME}\n" * 3, "err")
+        assert triage(log, state="running", unmarked_crashes=3).headline == "healthy"
+        assert triage(log, state="running").headline == "missing_env"
+
+    def test_a_recent_death_is_told_apart(self) -> None:
+        diagnosis = triage(lines(PORT, run="failed"), state="running", rate=RestartRate(count=1, seconds=3600))
+        assert diagnosis.headline == "healthy"
+        assert diagnosis.last_failure is not None
+        assert diagnosis.last_failure.cause == "port_in_use"
+
+
+class TestWording:
+    def test_advice_fits_the_subject_supervisor_and_scope(self) -> None:
+        log = lines("KeyError: 'BOT_TOKEN'")
+        assert "--only api --update-env" in triage(log).findings[0].remediation
+        first = triage(log, name="bot.service", supervisor="systemd", scope="user").findings[0]
+        assert (first.subject_kind, first.subject) == ("variable", "BOT_TOKEN")
+        assert "systemctl --user edit bot.service" in first.remediation
+
+    def test_advice_fits_the_runtime(self) -> None:
+        first = triage(lines("No module named 'yaml'"), program=Program(interpreter="python3")).findings[0]
+        assert "pip install" in first.remediation
+
+    def test_a_patterns_hint_replaces_the_rules_advice(self) -> None:
+        advice = (
+            triage(lines("Error: ENOSPC: System limit for number of file watchers reached")).findings[0].remediation
+        )
+        assert "max_user_watches" in advice
+        assert "ulimit" not in advice
+
+    def test_the_supervisors_words_choose_the_advice(self) -> None:
+        ending = Exit(code=200, reason="exec", evidence=("Failed at step CHDIR spawning /usr/bin/node",))
+        first = triage([], supervisor="systemd", last_exit=ending).findings[0]
+        assert "working directory" in first.explanation
+        assert first.subject is None
+
+    def test_a_subject_is_quoted_for_the_shell(self) -> None:
+        assert "namei -l '/srv/a; b'" in died("EACCES: permission denied, open '/srv/a; b'").findings[0].remediation
+
+    def test_evidence_is_the_sentence_and_repeats_are_folded(self) -> None:
+        assert died(f"{PORT}{FRAME} {{\n  code: 'EADDRINUSE'\n}}\n" * 40).findings[0].evidence == (f"{PORT} (x40)",)
+
+    def test_evidence_is_redacted(self) -> None:
+        diagnosis = died("Error: could not connect to postgres://app:hunter22@db:5432/app")
+        assert diagnosis.headline == "dependency_unreachable"
+        assert "hunter22" not in repr(diagnosis)
+
+
+SAMPLES = [line for rule in builtin_rules() for p in rule.patterns for s in p.samples for line in s.splitlines()]
+
+
+@settings(deadline=None)
+@given(st.lists(st.sampled_from(SAMPLES) | st.text(), max_size=12), st.none() | st.integers(-1, 300), st.booleans())
+def test_any_log_gets_distinct_findings_with_evidence(log: list[str], exit_code: int | None, up: bool) -> None:
+    diagnosis = diagnose_log([*map(LogLine, log)], builtin_rules(), running=up, exit_code=exit_code)
+    assert len(set(causes(diagnosis))) == len(diagnosis.findings)
+    assert all(finding.evidence and 0 < finding.confidence <= 1 for finding in diagnosis.findings)

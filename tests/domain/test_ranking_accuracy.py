@@ -1,0 +1,23 @@
+"""Holds the diagnosis at its measured level on the model-labelled sets that the rules were developed with.
+
+crash-logs.jsonl has excerpts of public bug reports; produced.jsonl, the output of real programs made to fail.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(("name", "right", "wrong", "healthy"), [("crash-logs", 51, 0, 7), ("produced", 132, 2, 0)])
+def test_accuracy_does_not_fall(name: str, right: int, wrong: int, healthy: int) -> None:
+    command = [sys.executable, ROOT / "scripts/accuracy.py", ROOT / f"tests/cases/{name}.jsonl", "--misses"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    counts = {row: int(count) for row, count in re.findall(r"(?m)^([a-z ]+?) +(\d+) of", report)}
+    assert counts["right headline"] >= right, report
+    assert counts["wrong specific cause"] <= wrong, report
+    assert counts["healthy logs left alone"] >= healthy, report
