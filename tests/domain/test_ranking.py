@@ -212,8 +212,9 @@ class TestServiceThatIsUp:
             FULL + "\nhandled a job" * 10,
             "WARN 429 Too Many Requests, retrying",
             BUG,
+            "Session expired for user 12, cleaning up\n" * 3,
         ],
-        ids=["access log", "forged path", "recovered", "moved on", "one retry", "survived a bug"],
+        ids=["access log", "forged path", "recovered", "moved on", "one retry", "survived a bug", "a mere mention"],
     )
     def test_is_healthy(self, log: str) -> None:
         assert (running(log).headline, running(log).severity) == ("healthy", "ok")

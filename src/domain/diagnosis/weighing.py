@@ -33,6 +33,11 @@ _RECOVERED = re.compile(
     r"|ready|registered tunnel|back online|200 OK)\b",
     re.I,
 )
+_FAILURE = re.compile(
+    r"fail|err|exception|unable|\bnot\b|cannot|n't|denied|refused|reject|invalid|unreachable|timed? ?out|\b[45]\d\d\b"
+    r"|(?-i:\bE[A-Z]{4})",
+    re.I,
+)
 # Advice and bad news use the same words: "stop the process that's listening on port 80".
 _NEGATED = re.compile(
     r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stop\w*|shut\w*|exit\w*"
@@ -44,6 +49,8 @@ _WRAPPER = re.compile(
     r"fail|giving up|gave up|unable|could ?n.?t|cannot (?:start|continue)|error while|exit|abort", re.I
 )
 _PASSING = ("dependency_unreachable", "rate_limited")
+_LASTING = 0.6
+_UNMISTAKABLE = 0.92
 _SURE_BUG = 0.6
 _SERIOUS = 0.8
 
@@ -138,7 +145,7 @@ def weigh_running(
     events: Sequence[Event], hits: dict[int, Hit], *, now: float | None, unmarked_crashes: int
 ) -> list[Weighed]:
     """The causes that a service which is up keeps running into."""
-    lasting = (hit for hit in hits.values() if hit.rule.while_running and hit.pattern.confidence >= 0.6)
+    lasting = (hit for hit in hits.values() if hit.rule.while_running and _is_complaint(events[hit.event], hit))
     recoveries = _recoveries(events, hits)
     weighed = []
     for numbers in _by_cause(lasting):
@@ -152,6 +159,15 @@ def weigh_running(
             score = hit.pattern.confidence * (0.9 if len(numbers) > 1 else 0.7)
             weighed.append(Weighed(score, tuple(hits[number] for number in reversed(numbers))))
     return weighed
+
+
+def _is_complaint(event: Event, hit: Hit) -> bool:
+    """Whether the event reports a failure. A line with no level may only mention one: "session expired"."""
+    if hit.pattern.confidence < _LASTING:
+        return False
+    if event.level or event.has_trace or hit.pattern.confidence >= _UNMISTAKABLE:
+        return True
+    return _FAILURE.search(event.message(hit.message)) is not None
 
 
 def _most_repeats(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hit]) -> int:
