@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from .application.survey import Table
     from .domain.diagnosis.findings import Diagnosis, Finding
     from .domain.errors import NurseError
+    from .domain.repair.values import Repair
     from .domain.service import Service
     from .nurse import Nurse
 
 __version__ = "0.1.0"
-__all__ = ["Diagnosis", "Finding", "Nurse", "NurseError", "Service", "Table"]
+__all__ = ["Diagnosis", "Finding", "Nurse", "NurseError", "Repair", "Service", "Table"]
 
 # Loaded on first use: the Hermes plugin must import this package in order to say that attrs is missing.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "Finding": ".domain.diagnosis.findings",
     "Nurse": ".nurse",
     "NurseError": ".domain.errors",
+    "Repair": ".domain.repair.values",
     "Service": ".domain.service",
     "Table": ".application.survey",
 }

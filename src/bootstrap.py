@@ -6,18 +6,22 @@ from pathlib import Path
 
 from attrs import frozen
 
+from .adapters.config.file import load_config
 from .adapters.host.clock import StoppedClock, SystemClock
-from .adapters.host.local import LocalHost
+from .adapters.host.local import LocalHost, user_name
+from .adapters.ledger.sqlite import SqliteLedger
+from .adapters.machine.lineage import read_lineage
 from .adapters.pm2.supervisor import Pm2
 from .adapters.rules.files import builtin_rules
 from .adapters.state.files import state_folder
 from .adapters.state.snapshots import FileSnapshots, MemorySnapshots
 from .adapters.systemd.supervisor import Systemd
+from .application.repair import Repairs
 from .application.survey import COUNTERS, Survey
 from .application.triage import Triage
 from .domain.errors import NurseError
 from .domain.logs.lines import MAX_LINES
-from .ports import Clock, Host, Snapshots, Supervisor
+from .ports import Clock, Host, Ledger, Snapshots, Supervisor
 
 
 @frozen(kw_only=True)
@@ -29,6 +33,8 @@ class Wiring:
     clock: Clock
     snapshots: Snapshots
     folder: Path | None
+    ledger: Ledger | None = None
+    """None for a recording, on which nothing can be repaired."""
 
     @property
     def survey(self) -> Survey:
@@ -38,17 +44,35 @@ class Wiring:
     def triage(self) -> Triage:
         return Triage(self.survey, lambda: (builtin_rules(), ()))
 
+    @property
+    def repairs(self) -> Repairs:
+        if self.ledger is None:
+            raise NurseError("A recording cannot be repaired, and has no history.", "Use the machine itself.")
+        return Repairs(
+            triage=self.triage,
+            ledger=self.ledger,
+            load_policy=lambda: load_config(self.folder).policy,
+            lineage=lambda: read_lineage(self.host or LocalHost()),
+            user=user_name(os.getuid()),
+        )
+
 
 def custom(
     supervisors: Sequence[Supervisor],
     host: Host | None,
     clock: Clock | None,
     state_dir: str | os.PathLike[str] | None,
+    ledger: Ledger | None = None,
 ) -> Wiring:
     folder = None if state_dir is None else Path(state_dir)
     snapshots = MemorySnapshots() if folder is None else FileSnapshots(folder)
     return Wiring(
-        supervisors=tuple(supervisors), host=host, clock=clock or SystemClock(), snapshots=snapshots, folder=folder
+        supervisors=tuple(supervisors),
+        host=host,
+        clock=clock or SystemClock(),
+        snapshots=snapshots,
+        folder=folder,
+        ledger=ledger or SqliteLedger(folder),
     )
 
 

@@ -1,16 +1,19 @@
 """The library's front door."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from attrs import evolve
 
 from . import bootstrap
+from .application.repair import Request
 from .application.survey import Table
 from .domain.diagnosis.findings import Diagnosis
 from .domain.logs.lines import DEFAULT_LINES
-from .ports import Clock, Host, Supervisor
+from .domain.names import names_key
+from .domain.repair.values import Record, Repair
+from .ports import Approver, Clock, Host, Ledger, Supervisor
 
 
 class Nurse:
@@ -22,10 +25,11 @@ class Nurse:
         *,
         host: Host | None = None,
         clock: Clock | None = None,
+        ledger: Ledger | None = None,
         state_dir: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Use your own ports. Without a `state_dir`, nothing is kept on disk."""
-        self._wiring = bootstrap.custom(supervisors, host, clock, state_dir)
+        """Use your own ports. Without a `state_dir`, cooldowns and history last only as long as this object."""
+        self._wiring = bootstrap.custom(supervisors, host, clock, state_dir, ledger)
 
     @classmethod
     def local(cls, *, state_dir: str | os.PathLike[str] | None = None) -> Self:
@@ -59,3 +63,25 @@ class Nurse:
     def triage_all(self, table: Table, *, log_lines: int = DEFAULT_LINES) -> tuple[Diagnosis, ...]:
         """A diagnosis of each service in a table that `list` returned."""
         return tuple(self._wiring.triage.each(table.services, log_lines))
+
+    def repair(
+        self,
+        service: str,
+        action: str = "restart",
+        *,
+        confirm: bool = False,
+        approver: Approver | None = None,
+        asked_by: str = "library",
+        progress: Callable[[str], None] | None = None,
+    ) -> Repair:
+        """Plan a repair or, with `confirm` and a yes from `approver`, make it and watch the result.
+
+        A refusal is returned, not raised. `asked_by` goes into the history, after the user's name.
+        """
+        request = Request(service, action, asked_by)
+        return self._wiring.repairs.run(request, confirm=confirm is True, approver=approver, progress=progress)
+
+    def history(self, service: str | None = None, *, limit: int = 20) -> tuple[Record, ...]:
+        """Attempts, refusals and denials, newest first. The service need not exist any more."""
+        records = self._wiring.repairs.ledger.history()
+        return tuple(record for record in records if service is None or names_key(service, record.service))[:limit]

@@ -62,6 +62,11 @@ class Survey:
             raise names.unknown_name(name, table.services, list(dict.fromkeys(why for _, why in table.unread)))
         return service, table
 
+    def again(self, service: Service) -> Service | None:
+        """The service as it is now, or None if it is gone. Raises NurseError if its supervisor is unreadable."""
+        listing = self.supervisor_of(service).services(service.name)
+        return next((found for found in listing.services if found.key == service.key), None)
+
     def supervisor_of(self, service: Service) -> Supervisor:
         return next(each for each in self.supervisors if service.key.startswith(f"{prefix_of(each)}:"))
 

@@ -1,10 +1,13 @@
 """From the name that someone typed to one service."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from .errors import NurseError
 from .redaction import one_line
 from .service import Service
+
+_SCOPES: dict[str, Literal["user", "system"]] = {"systemd": "user", "system": "system"}
 
 
 def spellings(service: Service) -> set[str]:
@@ -14,6 +17,15 @@ def spellings(service: Service) -> set[str]:
         names.add(service.name.removesuffix(".service"))
     prefixes = {"", f"{service.supervisor}:"} | ({f"{service.scope}:"} if service.scope else set())
     return {prefix + name for prefix in prefixes for name in names}
+
+
+def names_key(name: str, key: str) -> bool:
+    """Whether `name` means the service with this qualified name, which may be gone."""
+    prefix, _, bare = key.partition(":")
+    scope = _SCOPES.get(prefix)
+    return name == key or name in spellings(
+        Service(name=bare, supervisor="systemd" if scope else prefix, scope=scope, state="unknown")
+    )
 
 
 def find(name: str, services: Iterable[Service]) -> Service | None:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from attrs import evolve
+
 from agent_nurse.domain.service import ACTIONS
 from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service
 
@@ -50,6 +52,8 @@ class FakeSupervisor:
         self.rows = {one.name: one for one in services}
         self.logs = logs or {}
         self.fault = None
+        self.acts = []
+        self.followers = []
 
     def put(self, one):
         self.rows[one.name] = one
@@ -61,3 +65,19 @@ class FakeSupervisor:
 
     def log(self, service, lines):
         return Log(lines=tuple(LogLine(text) for text in self.logs.get(service.name, "").splitlines()[-lines:]))
+
+    def dependents(self, service):
+        return self.followers
+
+    def act(self, target, action):
+        self.acts.append((target.name, action))
+        where = {"supervisor": self.name, "scope": self.scope}
+        if action == "reset-failed":
+            self.put(evolve(target, restarts=0, rate=CALM))
+        else:
+            self.put(
+                service(target.name, state="stopped", **where)
+                if action == "stop"
+                else service(target.name, uptime_seconds=0.0, **where)
+            )
+        return True

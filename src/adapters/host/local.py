@@ -120,11 +120,7 @@ class LocalHost:
     def stat(self, path: str) -> FileInfo:
         with _translated(path):
             info = os.stat(path)
-        try:
-            owner = pwd.getpwuid(info.st_uid).pw_name
-        except KeyError:
-            owner = str(info.st_uid)
-        return FileInfo(modified=info.st_mtime, mode=info.st_mode, owner=owner)
+        return FileInfo(modified=info.st_mtime, mode=info.st_mode, owner=user_name(info.st_uid))
 
     def space(self, path: str) -> Space:
         with _translated(path):
@@ -134,6 +130,13 @@ class LocalHost:
             total_bytes=info.f_blocks * info.f_frsize,
             free_inodes=info.f_favail if info.f_files else None,
         )
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
 
 
 def _connect(connection: socket.socket, path: bytes) -> None:

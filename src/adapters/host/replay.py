@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from ...domain.errors import NurseError
 from ...domain.logs.lines import Log
 from ...domain.redaction import redact
-from ...domain.service import Service
+from ...domain.service import Action, Service
 from ...ports import Listing, Supervisor
 from ...ports.host import Caller, FileInfo, Host, HostError, Output, Scrub, Space, Tail
 from .recording import Call, Failure, Recording
@@ -112,3 +112,9 @@ class RecordedSupervisor:
 
     def log(self, service: Service, lines: int) -> Log:
         return self._inner.log(service, lines)
+
+    def dependents(self, service: Service) -> Sequence[Service]:
+        return self._inner.dependents(service)
+
+    def act(self, service: Service, action: Action) -> bool:
+        raise NurseError("A recording cannot be repaired.", "Use the machine itself.")

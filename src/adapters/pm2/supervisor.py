@@ -1,6 +1,7 @@
 """Talks to the pm2 daemon."""
 
 import posixpath
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -8,7 +9,7 @@ from ...domain.errors import NurseError
 from ...domain.logs.lines import Log
 from ...domain.redaction import environment_mask, one_line
 from ...domain.restarts import HOUR
-from ...domain.service import Service
+from ...domain.service import Action, Service
 from ...ports import Clock, Host, HostError, Listing
 from ...ports.host import Scrub
 from ..logfiles.reading import read_back
@@ -17,6 +18,7 @@ from . import events, processes, rpc
 from .table import Handle, build_services
 
 _READ_TIMEOUT = 5.0
+_ACT_TIMEOUT = 20.0
 _REPLY_LIMIT = 32 << 20
 _EVENT_BYTES = 1 << 20
 
@@ -53,6 +55,24 @@ class Pm2:
         found = read_files(self._host, handle.process.logs, lines, handle.runs, mask, warnings)
         return Log(lines=tuple(found), unmarked_crashes=handle.crashes, warnings=tuple(warnings))
 
+    def dependents(self, service: Service) -> Sequence[Service]:
+        return ()
+
+    def act(self, service: Service, action: Action) -> bool:
+        for instance in service.instances or (service,):
+            process = cast(Handle, instance.handle).process
+            for method, argument in _calls(process.id, action, up=instance.state in ("running", "starting")):
+                try:
+                    reply = rpc.decode(self._call(method, argument, _ACT_TIMEOUT, processes.scrub))
+                except (HostError, ValueError) as error:
+                    if isinstance(error, HostError) and error.kind == "timeout":
+                        return False
+                    reply = {"error": error}
+                if "error" in reply:
+                    problem = one_line(f"pm2 did not {action} {instance.name}: {reply['error']}")
+                    raise NurseError(problem, "Look at pm2.log, and triage the service.")
+        return True
+
     def _call(self, method: str, argument: object, timeout: float, scrub: Scrub) -> str:
         request = rpc.request(method, argument)
         return self._host.exchange(
@@ -86,3 +106,17 @@ class Pm2:
                 "Bring them back with `pm2 resurrect`.",
             )
         return NurseError(f"No pm2 daemon is running in {home}.", "If yours is elsewhere, set PM2_HOME.")
+
+
+def _calls(number: int, action: Action, *, up: bool) -> list[tuple[str, object]]:
+    """Each names one process id. The empty `env` leaves the app's environment as it is."""
+    stop, restart = ("stopProcessId", number), ("restartProcessId", {"id": number, "env": {}})
+    if action == "stop":
+        return [stop]
+    if action == "reset-failed":
+        return [("resetMetaProcessId", number)]
+    if action == "reload":
+        return [("reloadProcessId", {"id": number, "env": {}})]
+    if up:
+        return [] if action == "start" else [restart]
+    return [stop, restart]  # Stopping first cancels a delayed restart, which would start a second copy.

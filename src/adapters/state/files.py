@@ -1,9 +1,16 @@
-"""Where state lives, and how a file is written there."""
+"""Where state lives, and how its files are read and written."""
 
 import os
+import re
+import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from ...domain.encoding import decode
+
+_MAX_TOML = 1 << 20
 
 
 def state_folder(environ: Mapping[str, str]) -> Path:
@@ -33,3 +40,14 @@ def write_private(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a file that a person wrote, in whatever encoding their editor chose. Raises OSError or ValueError."""
+    if path.exists() and not path.is_file():
+        raise ValueError("it is not a regular file")
+    with path.open("rb") as file:
+        data = file.read(_MAX_TOML + 1)
+    if len(data) > _MAX_TOML:
+        raise ValueError("it is over 1 MB")
+    return tomllib.loads("\n".join(re.split(r"\r\n?|\n", decode(data))))

@@ -1,16 +1,19 @@
 """One systemd manager: the user's or the system's."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 from attrs import evolve
 
 from ...application.concurrency import Background
+from ...domain.errors import NurseError
 from ...domain.logs.lines import Log
 from ...domain.restarts import NO_RESTARTS
-from ...domain.service import Service
+from ...domain.service import Action, Service
 from ...ports import Clock, Host, HostError, Listing
-from . import rates, units
+from . import control, rates, units
 from .commands import Commands
 from .logs import read_log
 from .units import Moment, Scope, Unit
@@ -48,6 +51,16 @@ class Systemd:
 
     def log(self, service: Service, lines: int) -> Log:
         return read_log(self._host, self._commands, service, lines, self._moment())
+
+    def dependents(self, service: Service) -> Sequence[Service]:
+        found = control.dependents(self._commands, cast(Unit, service.handle)["Id"])
+        return [units.build_service(unit, self.scope, self._moment(), ()) for unit in found]
+
+    def act(self, service: Service, action: Action) -> bool:
+        name = cast(Unit, service.handle)["Id"]
+        if not _UNIT_NAME.fullmatch(name):
+            raise NurseError(f"systemctl would not read {service.name} as one unit.", "Act on it by hand.")
+        return control.act(self._commands, name, action)
 
     def _moment(self) -> Moment:
         return Moment(self._clock.now(), self._clock.monotonic())

@@ -1,0 +1,1 @@
+"""The Ledger port, on SQLite."""

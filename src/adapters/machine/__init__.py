@@ -1,0 +1,1 @@
+"""Questions about the machine itself, asked through Host."""

@@ -1,0 +1,45 @@
+"""Finds what this process runs under, so that a repair never ends the process that makes it."""
+
+import re
+from contextlib import suppress
+
+from ...domain.errors import NurseError
+from ...domain.repair.values import Lineage
+from ...ports import Host, HostError
+
+_MAX_DEPTH = 128
+
+
+def read_lineage(host: Host) -> Lineage:
+    pids = [host.caller().pid]
+    while pids[-1] > 1 and len(pids) < _MAX_DEPTH:
+        parent = _parent(host, pids[-1])
+        if parent is None and len(pids) == 1:
+            raise NurseError(
+                "It is not known what this process runs under, so it cannot be protected.",
+                "Mount /proc, or install `ps`.",
+            )
+        if parent is None:
+            break  # Another user's process, hidden by `hidepid`; the cgroup still names its unit.
+        pids.append(parent)
+    return Lineage(pids=frozenset(pids), units=frozenset(units_around(host, pids[0])))
+
+
+def units_around(host: Host, pid: int) -> list[str]:
+    """The keys of the systemd services whose cgroup holds `pid`, innermost last."""
+    keys: dict[str, None] = {}
+    with suppress(HostError):
+        for line in host.tail(f"/proc/{pid}/cgroup", limit=16384).text.split("\n"):
+            prefix = "system"
+            for name in re.findall(r"/_?([^/]+\.service)(?=/|$)", line):
+                keys[f"{prefix}:{name}"] = None
+                prefix = "systemd" if name.startswith("user@") else prefix
+    return list(keys)
+
+
+def _parent(host: Host, pid: int) -> int | None:
+    with suppress(HostError, ValueError, IndexError):
+        return int(host.tail(f"/proc/{pid}/stat", limit=4096).text.rpartition(")")[2].split()[1])
+    with suppress(HostError, ValueError):
+        return int(host.run(["ps", "-o", "ppid=", "-p", str(pid)], timeout=3, limit=64).stdout)
+    return None

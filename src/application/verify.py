@@ -1,0 +1,124 @@
+"""Carries out an approved plan and watches what comes of it. A supervisor's "ok" proves nothing."""
+
+from collections.abc import Callable
+
+from attrs import frozen
+
+from ..domain.diagnosis.findings import Diagnosis
+from ..domain.errors import NurseError
+from ..domain.redaction import one_line
+from ..domain.repair.guards import BUDGETED, Policy
+from ..domain.repair.values import Outcome, Plan, Repair
+from ..domain.repair.verdict import sign_of
+from ..domain.service import Service
+from .triage import Triage
+
+Progress = Callable[[str], None]
+
+_LOOK_EVERY = 0.4
+_LOOK_AGAIN = "Triage it in a minute, before repairing it again."
+
+
+def act_and_verify(triage: Triage, plan: Plan, policy: Policy, progress: Progress) -> Repair:
+    watch = _Watch(triage, plan, policy, progress, triage.survey.clock.monotonic())
+    progress(f"asking {plan.service.supervisor} to {plan.action} {plan.service.name}")
+    try:
+        acknowledged = triage.survey.supervisor_of(plan.service).act(plan.service, plan.action)
+    except NurseError as error:
+        return watch.result("failed", error.problem, error.next_step)
+    except Exception as error:
+        return watch.result("failed", one_line(f"The supervisor's adapter failed: {error!r}"), _LOOK_AGAIN)
+    try:
+        return watch.until_settled(acknowledged) if plan.action in BUDGETED else watch.until_down(acknowledged)
+    except Exception as error:  # The action has happened, so the caller must hear of it whatever went wrong since.
+        why = error.problem if isinstance(error, NurseError) else one_line(repr(error))
+        return watch.result(
+            "unverified", f"The {plan.action} was sent, but its effect could not be seen. {why}", _LOOK_AGAIN
+        )
+
+
+@frozen
+class _Watch:
+    triage: Triage
+    plan: Plan
+    policy: Policy
+    progress: Progress
+    began: float
+
+    def result(
+        self, outcome: Outcome, reason: str, next_step: str | None = None, after: Diagnosis | None = None
+    ) -> Repair:
+        plan = self.plan
+        return Repair(
+            service=plan.service.name,
+            action=plan.action,
+            outcome=outcome,
+            reason=reason,
+            next_step=next_step,
+            plan=plan,
+            after=after,
+        )
+
+    def _look(self) -> Service | None:
+        return self.triage.survey.again(self.plan.service)
+
+    def _elapsed(self) -> float:
+        return self.triage.survey.clock.monotonic() - self.began
+
+    def until_settled(self, acknowledged: bool) -> Repair:
+        key, settle = self.plan.service.key, self.policy.settle_seconds
+        first: Service | None = None
+        up_since: float | None = None
+        while (service := self._look()) is not None:
+            first, elapsed = first or service, self._elapsed()
+            sign = sign_of(service, first, self.plan.action, elapsed=elapsed, acknowledged=acknowledged)
+            if sign == "down":
+                return self._relapse(service, elapsed)
+            if sign == "finished":
+                return self.result("recovered", f"{key} ran and finished without failing.")
+            up_since = (elapsed if up_since is None else up_since) if sign == "up" else None
+            if up_since is not None and elapsed - up_since >= settle:
+                return self._recovery(service)
+            if up_since is None and elapsed >= self.policy.max_wait_seconds:
+                return self.result("unverified", f"{key} had not come up after {elapsed:.0f} s.", _LOOK_AGAIN)
+            self.progress(
+                f"still starting after {elapsed:.0f} s"
+                if up_since is None
+                else f"up for {elapsed - up_since:.0f} of {settle:.0f} s"
+            )
+            self.triage.survey.clock.sleep(_LOOK_EVERY)
+        return self.result("unverified", f"{key} is no longer known to its supervisor.", "List the services.")
+
+    def _relapse(self, service: Service, elapsed: float) -> Repair:
+        self.triage.survey.clock.sleep(_LOOK_EVERY)  # Its last words may still be on their way to the log.
+        after = self.triage.each([self._look() or service])[0]
+        finding = after.last_failure or next(iter(after.findings), None)
+        why = f"{finding.cause}. {finding.explanation}" if finding else "no rule says why."
+        step = "Do not just repeat the repair. " + (finding.remediation if finding else "Read its log.")
+        return self.result(
+            "relapsed", f"{service.key} went down again within {elapsed + 0.5:.0f} s: {why}", step, after
+        )
+
+    def _recovery(self, service: Service) -> Repair:
+        after = self.triage.each([service])[0]
+        if after.findings:
+            reason = f"{service.key} is up, but its log still shows {after.headline}. {after.summary}"
+            return self.result("unverified", reason, after.findings[0].remediation, after)
+        return self.result("recovered", f"{service.key} is running and stayed up for {self.policy.settle_seconds:g} s.")
+
+    def until_down(self, acknowledged: bool) -> Repair:
+        key = self.plan.service.key
+        if not acknowledged:
+            return self.result("unverified", f"The {self.plan.action} of {key} is still under way.", _LOOK_AGAIN)
+        if self.plan.action == "reset-failed":
+            return self.result("done", f"The failure and restart count of {key} are reset.")
+        service = self._look()
+        if service is not None:
+            if any(one.state in ("running", "starting", "restarting") for one in service.instances or (service,)):
+                return self.result(
+                    "unverified", f"{key} was stopped, but is {service.state} again.", "See what starts it."
+                )
+            if service.crash_loop:
+                # Stopping what has already died leaves no trace, and the next start would still be refused.
+                self.triage.survey.supervisor_of(service).act(service, "reset-failed")
+        return self.result("done", f"{key} is stopped.")

@@ -1,0 +1,1 @@
+"""What a repair is, when it is allowed, and whether it worked."""

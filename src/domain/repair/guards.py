@@ -1,0 +1,166 @@
+"""All repair policy. Each guard returns a Refusal or None, and the first refusal stands.
+
+    allowlist   one of five actions, which this service supports
+    protection  nothing takes down a protected service or this process, directly or through a dependency
+    crash loop  starting a service that is already being restarted in vain cures nothing
+    cooldown    attempts are few and far between, whether or not they worked
+
+The last guard, a person's yes, is the Approver's.
+"""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from math import ceil
+
+from attrs import frozen
+
+from ..diagnosis.findings import Diagnosis
+from ..names import spellings
+from ..quantities import duration
+from ..redaction import one_line
+from ..restarts import HOUR
+from ..service import ACTIONS, Action, Service
+from .values import Lineage, Plan, Refusal, Stamp
+
+BUDGETED: tuple[Action, ...] = ("restart", "start", "reload")
+# A reload counts: pm2 replaces the process, and many units' ExecReload makes theirs start over.
+DISRUPTIVE: tuple[Action, ...] = ("restart", "stop", "reload")
+MAX_COOLDOWN = 86400
+
+_ALWAYS_PROTECTED = tuple(
+    f"systemd:{name}"
+    for name in ("ssh", "sshd", "ssh@*", "sshd@*", "dbus", "dbus-broker", "systemd-journald", "systemd-journald@*")
+)
+
+
+@frozen(kw_only=True)
+class Policy:
+    """The operator's limits. `protected` holds names or glob patterns, on top of the built-in ones."""
+
+    cooldown_seconds: float = 120
+    max_per_hour: int = 3
+    settle_seconds: float = 5
+    max_wait_seconds: float = 60
+    protected: tuple[str, ...] = ()
+
+
+def allowed_action(action: str) -> Action | Refusal:
+    for known in ACTIONS:
+        if action == known:
+            return known
+    return Refusal(f"'{one_line(action, 40)}' is not an allowed action.", f"Use one of: {', '.join(ACTIONS)}.")
+
+
+def check(plan: Plan, policy: Policy, lineage: Lineage) -> Refusal | None:
+    """Every guard that does not need the ledger."""
+    return _supported(plan) or _protection(plan, policy, lineage) or _crash_loop(plan) or _needed(plan)
+
+
+def _supported(plan: Plan) -> Refusal | None:
+    service = plan.service
+    if not service.actions:
+        return Refusal(
+            f"{service.key} cannot be addressed alone: its name also means other processes.",
+            "Give it a name of its own, or act on it by hand.",
+        )
+    if plan.action not in service.actions:
+        return Refusal(
+            f"{service.key} does not support {plan.action} (it is {service.state}: {plan.diagnosis.headline}).",
+            f"What it supports now: {', '.join(service.actions)}.",
+        )
+    return None
+
+
+def _needed(plan: Plan) -> Refusal | None:
+    service = plan.service
+    states = {instance.state for instance in service.instances or (service,)}
+    if plan.action == "start" and states <= {"running", "starting"}:
+        return Refusal(
+            f"{service.key} is already {service.state}.", "Nothing needs starting; restart would replace it."
+        )
+    if plan.action == "reload" and states != {"running"}:
+        return Refusal(f"{service.key} is {service.state}, so there is nothing to reload.", "Use start or restart.")
+    return None
+
+
+def _protection(plan: Plan, policy: Policy, lineage: Lineage) -> Refusal | None:
+    if plan.action not in DISRUPTIVE:
+        return None
+    for service in (plan.service, *plan.takes_down):
+        who = service.key if service is plan.service else f"It would take down {service.key}, which"
+        if _runs_us(service, lineage):
+            return Refusal(
+                f"{who} is protected: this process runs under it, and could not see the repair through.",
+                "Ask a person to do it from a shell outside that service.",
+            )
+        patterns = (*_ALWAYS_PROTECTED, *policy.protected)
+        if any(name == pattern or fnmatchcase(name, pattern) for name in spellings(service) for pattern in patterns):
+            return Refusal(f"{who} is protected.", "Ask a person to do it by hand.")
+    return None
+
+
+def _runs_us(service: Service, lineage: Lineage) -> bool:
+    return service.key in lineage.units or any(one.pid in lineage.pids for one in (service, *service.instances))
+
+
+def _crash_loop(plan: Plan) -> Refusal | None:
+    service = plan.service
+    if plan.action not in BUDGETED or not service.crash_loop:
+        return None
+    return Refusal(
+        f"{service.key} is in a crash loop ({service.restarts_per_hour or 0:.0f} restarts an hour), so a {plan.action} "
+        f"would fail the same way. Diagnosis: {plan.diagnosis.headline}. {plan.diagnosis.summary}",
+        "Repair it with stop (or reset-failed), fix the cause, then repair it with start.",
+    )
+
+
+def age(attempt: Stamp, now: Stamp) -> float:
+    """Seconds since an attempt. A clock that steps back never makes this more than the truth.
+
+    The wall clock then reads too little. The monotonic one gives a floor with or without a reboot in
+    between, so that a large step delays the next repair by no more than the limits themselves.
+    """
+    by_wall = now.epoch - attempt.epoch
+    if attempt.monotonic is None or now.monotonic is None:
+        return by_wall
+    rebooted = now.monotonic < attempt.monotonic
+    return max(by_wall, now.monotonic if rebooted else now.monotonic - attempt.monotonic)
+
+
+def cooldown(key: str, action: Action, attempts: Sequence[Stamp], now: Stamp, policy: Policy) -> Refusal | None:
+    """`attempts` are the service's earlier restarts, starts and reloads, failed ones included."""
+    ages = sorted(age(attempt, now) for attempt in attempts)
+    if action not in BUDGETED or not ages:
+        return None
+    limits = [(policy.cooldown_seconds - ages[0], f"one every {duration(policy.cooldown_seconds)}")]
+    if len(ages) >= policy.max_per_hour:
+        limits.append((HOUR - ages[policy.max_per_hour - 1], f"{policy.max_per_hour} an hour"))
+    wait, limit = max(limits)
+    if wait <= 0:
+        return None
+    words = f"{ceil(wait)} s" + (f" (about {duration(wait)})" if wait > 180 else "")
+    return Refusal(
+        f"{key} is in cooldown for another {words}: restarts, starts and reloads are limited to {limit}.",
+        f"Wait {words}, and find out why it fails meanwhile. Stop and reset-failed never wait.",
+    )
+
+
+def plan_warnings(action: Action, diagnosis: Diagnosis) -> tuple[str, ...]:
+    """Says so when bringing the service up cannot cure what took it down."""
+    finding = diagnosis.findings[0] if diagnosis.findings else None
+    if action not in BUDGETED or finding is None or finding.cause == "stopped_cleanly":
+        return ()
+    check = finding.check
+    if check is not None and check.status == "cleared":
+        return (f"The cause ({finding.cause}) seems to have cleared: {check.detail}",)
+    if check is not None and check.status == "confirmed":
+        return (f"A {action} cannot cure {finding.cause}, which is still there: {check.detail}",)
+    if finding.restart_helps:
+        return ()
+    return (f"A {action} cannot cure {finding.cause} unless the cause has been fixed: {finding.explanation}",)
+
+
+def covers(approved: Plan, now: Plan) -> bool:
+    """Whether a yes to one plan is a yes to the other: the same deed, and nothing more taken down."""
+    same = (approved.service.key, approved.action) == (now.service.key, now.action)
+    return same and {other.key for other in now.takes_down} <= {other.key for other in approved.takes_down}

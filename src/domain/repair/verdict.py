@@ -1,0 +1,35 @@
+"""Judges, from one look after another, whether a service has come back."""
+
+from typing import Literal
+
+from ..service import Action, Service
+
+Sign = Literal["up", "pending", "finished", "down"]
+
+_CLOCK_SLACK = 1.0
+
+
+def sign_of(service: Service, first: Service, action: Action, *, elapsed: float, acknowledged: bool) -> Sign:
+    """What one look shows, `elapsed` seconds after the action began. `first` is the first look after it.
+
+    Until the supervisor has `acknowledged` the action, a stopped service may be between stop and start.
+    """
+    if (service.restarts or 0) > (first.restarts or 0) and acknowledged:
+        return "down"
+    signs = {_instance(one, action, elapsed, acknowledged) for one in service.instances or (service,)}
+    order: tuple[Sign, ...] = ("down", "pending", "up", "finished")
+    return next(sign for sign in order if sign in signs)
+
+
+def _instance(service: Service, action: Action, elapsed: float, acknowledged: bool) -> Sign:
+    if service.state in ("errored", "restarting"):
+        return "down"
+    if service.state == "stopped" and acknowledged:
+        return "finished" if service.finishes else "down"
+    if service.state != "running":
+        return "pending"
+    uptime = service.uptime_seconds
+    if uptime is not None and uptime <= elapsed and service.rate is not None and service.rate.count:
+        return "down"  # It died and was brought back between two looks.
+    still_the_old_run = action == "restart" and uptime is not None and uptime > elapsed + _CLOCK_SLACK
+    return "pending" if still_the_old_run else "up"
