@@ -6,3 +6,8 @@ python_dependencies:
 provides_tools:
   - service_list
   - service_triage
+  - service_repair
+provides_hooks:
+  - pre_llm_call
+  - pre_tool_call
+  - post_tool_call

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from .box import ROOT, in_box, sh
+from .terminal import Terminal
 
 VENV = ROOT / ".tools/hermes"
 
@@ -155,6 +156,18 @@ class Hermes:
         self.lead.requests.clear()
         self.last = self("chat", "-Q", *options, "-q", task)
         return self.lead.results()
+
+    def interactive(self):
+        terminal = Terminal(self.program, env=self.env, cwd=self.home.parent)
+        terminal.expect("❯")
+        return terminal
+
+    def add_plugin(self, name, source):
+        (self.home / "plugins" / name).mkdir()
+        (self.home / "plugins" / name / "plugin.yaml").write_text(f"name: {name}\n")
+        (self.home / "plugins" / name / "__init__.py").write_text(source)
+        self.config["plugins"]["enabled"].append(name)
+        self.configure()
 
     def close(self):
         self.lead.close()

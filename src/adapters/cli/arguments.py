@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ... import __version__
+from ...domain.service import ACTIONS
 
 _EXIT_STATUS = "Exit status: 0 it did its job (a dead service included), 1 it could not or would not, 2 wrong usage."
 
@@ -46,6 +47,15 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     sub.add_argument("service", metavar="SERVICE", nargs="?")
     sub.add_argument("--lines", metavar="N", type=_count, help="recent log lines to read (default 120, at most 1000)")
     system(sub)
+
+    sub = command("repair", "restart, start, stop, reload or reset one service, under guards")
+    sub.add_argument("service", metavar="SERVICE")
+    sub.add_argument("action", metavar="ACTION", choices=ACTIONS, help=", ".join(ACTIONS))
+    sub.add_argument("--yes", action="store_true", help="do not ask; for an operator's own scripts")
+
+    sub = command("history", "show past repairs, refusals and denials")
+    sub.add_argument("service", metavar="SERVICE", nargs="?")
+    sub.add_argument("--limit", metavar="N", type=_count, default=20, help="how many to show (default 20)")
 
     sub = command("record", "save what nurse sees, redacted, for --replay")
     sub.add_argument("services", metavar="SERVICE", nargs="*", help="record only these services' logs")

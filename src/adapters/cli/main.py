@@ -8,11 +8,14 @@ from importlib import import_module
 
 from ...domain.errors import NurseError
 from .arguments import parse
+from .console import Console
 
 # A command's module is loaded only when it runs, which keeps start-up short.
 _COMMANDS = {
     "list": ("reading", "list_services"),
     "triage": ("reading", "triage"),
+    "repair": ("repairing", "repair"),
+    "history": ("repairing", "history"),
     "record": ("reading", "record"),
     "demo": ("reading", "demo"),
 }
@@ -20,8 +23,6 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = parse(argv)
-    from .console import Console
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A log's characters may not exist in cron's locale.
     console = Console(as_json=options.json)

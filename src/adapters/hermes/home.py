@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from ... import bootstrap
 from ...nurse import Nurse
 from ..state.files import state_folder
 
@@ -20,3 +21,7 @@ def state_dir() -> Path:
 
 def current_nurse() -> Nurse:
     return Nurse.local(state_dir=state_dir())
+
+
+def current_wiring() -> bootstrap.Wiring:
+    return bootstrap.local(state_dir())

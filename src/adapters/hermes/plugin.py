@@ -5,12 +5,18 @@ from typing import Any
 
 from ..tools.calls import answer, run_tool
 from ..tools.definitions import TOOLS
+from .approval import RepairGate
 from .home import current_nurse
 
 
 def register_plugin(ctx: Any) -> None:
+    gate = RepairGate()
     for tool in TOOLS.values():
-        ctx.register_tool(name=tool.name, toolset="nurse", schema=tool.schema(), handler=_reader(tool.name))
+        handler = _reader(tool.name) if tool.read_only else gate.handle
+        ctx.register_tool(name=tool.name, toolset="nurse", schema=tool.schema(), handler=handler)
+    ctx.register_hook("pre_llm_call", gate.pre_llm_call)
+    ctx.register_hook("pre_tool_call", gate.pre_tool_call)
+    ctx.register_hook("post_tool_call", gate.post_tool_call)
 
 
 def _reader(name: str) -> Callable[..., str]:

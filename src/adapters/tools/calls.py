@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from .definitions import LIST, TOOLS
+from ...ports import Approver
+from .definitions import LIST, REPAIR, TOOLS
+from .repair_results import repair_json
 from .results import Json, diagnosis_json, dumps, error_json, table_json
 
 if TYPE_CHECKING:
@@ -22,10 +24,14 @@ def answer(work: Callable[[], Json]) -> str:
         return dumps(error_json(fault))
 
 
-def run_tool(nurse: "Nurse", name: str, arguments: object) -> Json:
+def run_tool(
+    nurse: "Nurse", name: str, arguments: object, *, approver: Approver | None = None, asked_by: str = "tool call"
+) -> Json:
     if name not in TOOLS:
         raise NurseError(f"There is no tool called '{one_line(name, 60)}'.", f"Use one of: {', '.join(TOOLS)}.")
     values = TOOLS[name].arguments(arguments)
     if name == LIST.name:
         return table_json(nurse.list(**values), fit=True)
+    if name == REPAIR.name:
+        return repair_json(nurse.repair(**values, approver=approver, asked_by=asked_by))
     return diagnosis_json(nurse.triage(**values))

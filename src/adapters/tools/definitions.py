@@ -8,6 +8,7 @@ from attrs import frozen
 from ...domain.errors import NurseError
 from ...domain.logs.lines import DEFAULT_LINES, MAX_LINES
 from ...domain.redaction import one_line
+from ...domain.service import ACTIONS
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -43,7 +44,8 @@ class Parameter:
             result = int(digits) if digits.isdecimal() and len(digits) < 12 and int(digits) > 0 else None
             wanted = "a whole number above 0"
         elif self.choices:
-            result = choice if (choice := (text or "").lower().replace("_", "-")) in self.choices else None
+            # Another word is passed on, to be refused by the use case, which records a refused repair.
+            result = text and text.lower().replace("_", "-")
             wanted = f"one of {', '.join(self.choices)}"
         else:
             result, wanted = None if isinstance(value, bool) else text, "a string"
@@ -113,4 +115,19 @@ TRIAGE = Tool(
         Parameter(name="log_lines", description=f"Recent lines to read, up to {MAX_LINES}.", default=DEFAULT_LINES),
     ),
 )
-TOOLS = {tool.name: tool for tool in (LIST, TRIAGE)}
+REPAIR = Tool(
+    name="service_repair",
+    description=(
+        "Restart, start or stop a service or bot that is down. Use it to fix, revive, reload or bring back one pm2 app "
+        "or systemd unit, after service_triage. Without confirm it only returns a plan. With confirm a person is "
+        "asked, and the result says whether it really recovered. A refusal (crash loop, cooldown, protected) or a "
+        "denial is final: follow its next_step, and do not retry or use another tool to get round it."
+    ),
+    parameters=(
+        _SERVICE,
+        Parameter(name="action", description="What to do.", default="restart", choices=ACTIONS),
+        Parameter(name="confirm", description="False for the plan; true to ask a person to approve it.", default=False),
+    ),
+    read_only=False,
+)
+TOOLS = {tool.name: tool for tool in (LIST, TRIAGE, REPAIR)}
