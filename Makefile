@@ -36,6 +36,7 @@ record: .venv/dev-installed $(PM2)
 bench: .venv/dev-installed $(PM2)
 	scripts/prepare-box
 	scripts/systemd-box $(BIN)/python scripts/bench_services.py
+	$(BIN)/python scripts/bench_core.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,3 +11,19 @@ provides_hooks:
   - pre_llm_call
   - pre_tool_call
   - post_tool_call
+  - pre_api_request
+  - transform_tool_result
+  - subagent_start
+  - subagent_stop
+provides_middleware:
+  - tool_execution
+capabilities:
+  - llm.provider_override
+  - llm.model_override
+config_schema:
+  routes:
+    type: list
+    default: []
+    description: >-
+      Whom a stuck agent may ask for a second opinion. Each route has model_contains, origin_provider,
+      peer_provider and peer_model. With no route, nothing is sent anywhere.

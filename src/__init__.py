@@ -4,15 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .application.second_opinion import SecondOpinion
     from .application.survey import Table
     from .domain.diagnosis.findings import Diagnosis, Finding
     from .domain.errors import NurseError
     from .domain.repair.values import Repair
     from .domain.service import Service
+    from .domain.stalls.calls import ToolCall
+    from .domain.stalls.detector import Stall, StallDetector
     from .nurse import Nurse
 
 __version__ = "0.1.0"
-__all__ = ["Diagnosis", "Finding", "Nurse", "NurseError", "Repair", "Service", "Table"]
+__all__ = [
+    "Diagnosis",
+    "Finding",
+    "Nurse",
+    "NurseError",
+    "Repair",
+    "SecondOpinion",
+    "Service",
+    "Stall",
+    "StallDetector",
+    "Table",
+    "ToolCall",
+]
 
 # Loaded on first use: the Hermes plugin must import this package in order to say that attrs is missing.
 _HOMES = {
@@ -22,6 +37,10 @@ _HOMES = {
     "NurseError": ".domain.errors",
     "Repair": ".domain.repair.values",
     "Service": ".domain.service",
+    "SecondOpinion": ".application.second_opinion",
+    "Stall": ".domain.stalls.detector",
+    "StallDetector": ".domain.stalls.detector",
+    "ToolCall": ".domain.stalls.calls",
     "Table": ".application.survey",
 }
 

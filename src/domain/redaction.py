@@ -26,6 +26,7 @@ _NOT_THE_SECRET = re.compile(r"[_-](?:file|path|dir|url|uri|type|count|limit|nam
 _PROSE = re.compile(
     r"(?:no|yes|not|none|null|nil|undefined|true|false|empty|unset|missing|required|invalid|expired|bad"
     r"|revoked|failed|error|unauthorized|forbidden|permission|unable|cannot|must|is|the|field|parameter"
+    r"|notpresent|invalid_grant|x509|timeout|environment|read-only|(?-i:E[A-Z]{4,14}|[A-Z][A-Za-z]{2,40}(?:Error|Exception))"
     r"|unbound|[45]\d\d|[^\w]+)[.,:;)]*",
     re.I,
 )
@@ -137,6 +138,16 @@ def redact(text: str) -> str:
 def one_line(text: str, limit: int = 300) -> str:
     """Return `text` redacted, on one line and at most `limit` characters long."""
     return shorten(" ".join(redact(text).split()), limit)
+
+
+def excerpt(text: str, limit: int) -> str:
+    """`one_line` for text of any size. Only its two ends can be shown, so only they are redacted."""
+    margin = limit + 4096
+    if len(text) > 2 * margin:
+        # The word that the cut falls in is dropped: it may be part of a secret that now has no shape.
+        head, tail = text[:margin].rsplit(None, 1), text[-margin:].split(None, 1)
+        text = "\n...\n".join([*head[:-1], *tail[1:]]) or "..."
+    return one_line(text, limit)
 
 
 def shorten(text: str, limit: int) -> str:

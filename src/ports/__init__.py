@@ -8,6 +8,7 @@ from .approver import Approver
 from .clock import Clock
 from .host import Host, HostError
 from .ledger import Ledger
+from .reviewer import Reviewer
 from .snapshots import Snapshots
 from .supervisor import Listing, Supervisor
 
@@ -24,6 +25,7 @@ __all__ = [
     "Plan",
     "Refusal",
     "RestartRate",
+    "Reviewer",
     "Service",
     "Snapshots",
     "Supervisor",

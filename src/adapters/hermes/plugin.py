@@ -7,6 +7,7 @@ from ..tools.calls import answer, run_tool
 from ..tools.definitions import TOOLS
 from .approval import RepairGate
 from .home import current_nurse
+from .stalls import StallWatch
 
 
 def register_plugin(ctx: Any) -> None:
@@ -17,6 +18,12 @@ def register_plugin(ctx: Any) -> None:
     ctx.register_hook("pre_llm_call", gate.pre_llm_call)
     ctx.register_hook("pre_tool_call", gate.pre_tool_call)
     ctx.register_hook("post_tool_call", gate.post_tool_call)
+
+    watch = StallWatch(ctx)
+    for hook in ("pre_llm_call", "pre_api_request", "transform_tool_result", "subagent_start", "subagent_stop"):
+        ctx.register_hook(hook, getattr(watch, hook))
+    if hasattr(ctx, "register_middleware"):
+        ctx.register_middleware("tool_execution", watch.tool_execution)
 
 
 def _reader(name: str) -> Callable[..., str]:

@@ -1,0 +1,68 @@
+"""The plugin's part of Hermes' configuration, read afresh so that a change needs no restart."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ...domain.stalls.routes import Leader, Route, not_independent, parse_routes
+
+CAPABILITIES = {"llm.provider_override": "allow_provider_override", "llm.model_override": "allow_model_override"}
+
+
+def _dig(value: object, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+class Settings:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self._config = config
+        self._entry = _dig(config, "plugins", "entries", "nurse")
+        self.routes, self.faults = parse_routes(_dig(self._entry, "settings", "routes"))
+
+    @classmethod
+    def load(cls) -> "Settings":
+        from hermes_cli import config
+
+        return cls(getattr(config, "load_config_readonly", config.load_config)())
+
+    def leader(self) -> Leader:
+        """The configured one. A session may since have switched."""
+        model = self._config.get("model")
+        provider = str(_dig(model, "provider") or "")
+        name = model if isinstance(model, str) else str(_dig(model, "default") or "")
+        return Leader(model=name, provider=provider, base_url=self._url(provider))
+
+    def obstacle(self, route: Route, leader: Leader) -> str | None:
+        """Why no request may be made on this route, if none may."""
+        llm = _dig(self._entry, "llm")
+        for capability, key in CAPABILITIES.items():
+            # The string "false", which `hermes config set` can leave behind, is true to Hermes but not to us.
+            if str(_dig(llm, key)).lower() != "true":
+                return f"{capability} is not granted: set plugins.entries.nurse.llm.{key} to true"
+        for key, wanted in (("allowed_providers", route.peer_provider), ("allowed_models", route.peer_model)):
+            allowed = _dig(llm, key)
+            if isinstance(allowed, list) and not {"*", wanted.lower()} & {str(one).strip().lower() for one in allowed}:
+                return f"route {route.position}: its peer is not in plugins.entries.nurse.llm.{key}"
+        return not_independent(route, leader, _canonical(route.peer_provider), self._url(route.peer_provider))
+
+    def _url(self, provider: str) -> str:
+        """Hermes reports every custom provider as "custom", so those are told apart by their URL."""
+        name = provider.lower().removeprefix("custom:")
+        named = self._config.get("providers")
+        entries = dict(named) if isinstance(named, Mapping) else {}
+        entries |= {_dig(entry, "name"): entry for entry in self._config.get("custom_providers") or ()}
+        entry = next((entry for key, entry in entries.items() if str(key).lower() == name), None)
+        if entry is None and name == str(_dig(self._config, "model", "provider")).lower():
+            entry = self._config["model"]
+        return next((str(url) for key in ("base_url", "url", "api") if (url := _dig(entry, key))), "")
+
+
+def _canonical(provider: str) -> str:
+    """Hermes knows some providers by several names, such as claude for anthropic."""
+    with suppress(Exception):
+        from hermes_cli.models import normalize_provider
+
+        return str(normalize_provider(provider))
+    return provider
