@@ -32,6 +32,9 @@ PREFIXES = [
     "2024-05-01T10:00:00: ",
     "api-1  | ",
     "api_1 | ",
+    "my-app.web | ",
+    "2024-05-01 10:00:00 api-1  | ",
+    "2024-05-01 10:00:00.123 | ",
     "10:00:00 web.1  | ",
     "2024-05-01T10:00:00.123456+00:00 app[web.1]: ",
     "2024-05-01T10:00:00.123456789Z ",
@@ -213,3 +216,8 @@ def test_messages_are_redacted() -> None:
 @given(st.lists(st.sampled_from([*PYTHON_CHAIN.split("\n"), "^", "/a.js:3", "{}", "  at f (a.js:1)"]) | st.text()))
 def test_any_lines_give_events_that_have_a_message(lines: list[str]) -> None:
     assert all(event.messages for event in read_events(map(LogLine, lines)))
+
+
+def test_the_fields_that_pydantic_rejects_stay_with_its_error() -> None:
+    text = "ValidationError: 2 validation errors for Settings\nport\n  Field required\nname\n  Field required\nbye now"
+    assert [len(event) for event in messages(text)] == [5, 1]

@@ -194,6 +194,10 @@ class TestPastedJournal:
     def test_repeated_silent_deaths_are_a_loop(self) -> None:
         assert died(journal(*[self.FAILED, "*Started App."] * 3)).headline == "unstable_restarts"
 
+    def test_pm2s_lines_are_known_behind_a_date(self) -> None:
+        line = "[2024-05-01 10:00:00] PM2 log: App [api:0] exited with code [1] via signal [SIGINT]\n"
+        assert died(line * 3).headline == "unstable_restarts"
+
     def test_the_heading_of_systemctl_status_belongs_to_the_log_below(self) -> None:
         log = "   Main PID: 7 (code=killed, signal=SEGV)\n" + journal("*Started App.", REFUSED)
         assert died(log).findings[0].subject == "SIGSEGV"
@@ -288,3 +292,104 @@ def test_any_log_gets_distinct_findings_with_evidence(log: list[str], exit_code:
     diagnosis = diagnose_log([*map(LogLine, log)], builtin_rules(), running=up, exit_code=exit_code)
     assert len(set(causes(diagnosis))) == len(diagnosis.findings)
     assert all(finding.evidence and 0 < finding.confidence <= 1 for finding in diagnosis.findings)
+
+
+class TestCascade:
+    @pytest.mark.parametrize(
+        ("first", "then", "cause"),
+        [
+            (FULL, "ERROR could not allocate memory for the cache", "disk_full"),
+            ("ERROR checkpoint: Cannot allocate memory", "ERROR WT_PANIC", "out_of_memory"),
+            ("ERROR certificate verify failed", "ERROR invalid token", "tls_error"),
+        ],
+    )
+    def test_a_cause_outranks_what_it_provokes(self, first: str, then: str, cause: str) -> None:
+        assert died(f"{first}\n{then}").headline == cause
+
+    def test_an_error_that_was_outlived_provokes_nothing(self) -> None:
+        log = "ERROR certificate verify failed" + "\nhandled a job" * 3 + "\nERROR invalid token"
+        assert died(log).headline == "auth_expired"
+
+
+class TestPythonChain:
+    @staticmethod
+    def chain(handled: str, source: str, last: str) -> str:
+        trace = 'Traceback (most recent call last):\n  File "/srv/app/main.py", line 3, in run\n    {}\n{}\n'
+        link = "During handling of the above exception, another exception occurred:\n"
+        return trace.format("load()", handled) + link + trace.format(source, last)
+
+    @pytest.mark.parametrize(
+        ("source", "last", "cause"),
+        [
+            ("cache.clear()", "AttributeError: 'NoneType' object has no attribute 'clear'", "uncaught_exception"),
+            ("create()", "PermissionError: [Errno 1] Operation not permitted", "permission_denied"),
+            ("raise TypeError('no store')", "TypeError: no store", "module_missing"),
+            ("stop()", "RuntimeError: no store", "module_missing"),
+        ],
+    )
+    def test_a_handled_exception_yields_only_to_a_new_failure(self, source: str, last: str, cause: str) -> None:
+        assert causes(died(self.chain("ModuleNotFoundError: No module named 'ujson'", source, last))) == [cause]
+
+
+class TestRecovery:
+    @pytest.mark.parametrize(
+        ("error", "success", "cause"),
+        [
+            (FULL, "Connected to the broker", "disk_full"),
+            (FULL, "Heartbeat sent successfully", "disk_full"),
+            (REFUSED, "Connected to Redis", "dependency_unreachable"),
+            (REFUSED, "User 12 logged in", "dependency_unreachable"),
+        ],
+    )
+    def test_an_unrelated_success_is_none(self, error: str, success: str, cause: str) -> None:
+        assert running(f"{error}\n{success}\n" * 3).headline == cause
+
+    @pytest.mark.parametrize(
+        ("error", "success"),
+        [(FULL, "Write succeeded"), (FULL, "Listening on 3000"), (REFUSED, "Connected to PostgreSQL")],
+    )
+    def test_a_related_success_is_one(self, error: str, success: str) -> None:
+        assert running(f"{error}\n" * 3 + success).headline == "healthy"
+
+
+class TestWorkersOfAServiceThatIsUp:
+    BOOT = "\n[INFO] Booting worker with pid: 9\n[INFO] Application startup complete.\n"
+
+    @pytest.mark.parametrize(
+        ("death", "cause"),
+        [
+            ("[WARNING] Worker with pid 8 was terminated due to signal 11", "killed_by_signal"),
+            ("[ERROR] Worker (pid:8) was sent SIGKILL! Perhaps out of memory?", "out_of_memory"),
+            ("[CRITICAL] WORKER TIMEOUT (pid:8)", "watchdog_timeout"),
+            ("[ERROR] Worker (pid:8) was sent SIGTERM!", "healthy"),
+        ],
+    )
+    def test_replacing_them_is_no_recovery(self, death: str, cause: str) -> None:
+        assert running((death + self.BOOT) * 3).headline == cause
+
+    def test_one_death_is_over_once_another_has_started(self) -> None:
+        assert running("[ERROR] Worker (pid:8) was sent SIGSEGV!" + self.BOOT).headline == "healthy"
+
+    def test_a_supervisors_report_is_of_an_earlier_run(self) -> None:
+        assert running("PM2 log: App [api:0] exited with code [0] via signal [SIGKILL]").headline == "healthy"
+
+    def test_the_core_dump_handler_starts_no_run(self) -> None:
+        log = journal("Segmentation fault", "*Started Process Core Dump.", "*systemd-coredump@1.service: Succeeded.")
+        assert (running(log).headline, died(log).headline) == ("killed_by_signal", "killed_by_signal")
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("Error: read ECONNRESET\n" * 2, "healthy"),
+        ("Error: read ECONNRESET\n" * 4, "dependency_unreachable"),
+        (("Error: read ECONNRESET\n" + "handled a job\n" * 9) * 4 + "Error: read ECONNRESET", "healthy"),
+        ("INFO unable to pull the image: too many requests\n" * 2, "rate_limited"),
+        ("Error: 429 Too Many Requests\nwhile sending:", "rate_limited"),
+        ("Error: remote port forwarding failed for listen port 2222\n" * 2, "port_in_use"),
+        (f"{PORT}{FRAME}\n" * 2, "healthy"),
+        ("chown: /srv/data: Operation not permitted\nchown failed\nloading", "healthy"),
+    ],
+)
+def test_how_much_it_takes_to_report_a_service_that_is_up(log: str, cause: str) -> None:
+    assert running(log).headline == cause

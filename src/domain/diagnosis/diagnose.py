@@ -10,10 +10,10 @@ from ..restarts import HOUR
 from ..service import Exit, Service
 from .exits import ExitClue, describe, exit_clues, plausibility
 from .findings import SEVERITIES, Diagnosis, Finding, Severity
-from .matching import Hit, find_subject, is_sentence, match_events, subject_texts
+from .matching import GENERAL, Hit, find_subject, is_sentence, match_events, subject_texts
 from .rules import Rule
 from .runs import Run, agreed_ending, reported_deaths, split_runs
-from .weighing import GENERAL, Weighed, weigh_death, weigh_running
+from .weighing import Weighed, weigh_death, weigh_running
 from .wording import Setting, fold, setting_of, word_finding
 
 _MIN_SCORE = 0.25

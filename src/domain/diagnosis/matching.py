@@ -1,10 +1,11 @@
 """Tries the rules on events. Each event is given to at most one cause: the specific beats the general."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 
 from attrs import frozen
 
@@ -16,8 +17,13 @@ from .rules import Pattern, Rule
 _LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 # Only the newest repeats of an error bear on the diagnosis.
 _MAX_HITS = 120
-# Trying an expression on this many lines is cheaper than another pass over the log.
+# Looking at this many lines one by one is cheaper than another pass over the log.
 _FEW = 200
+
+GENERAL = "uncaught_exception"
+SURE_BUG = 0.6
+"""From this confidence up, an uncaught exception is a fault in the code, not a wrapper of some other reason."""
+_SURE_CAUSE = 0.84
 
 _FIELD = re.compile(r"\s*+(?:[a-z]\w*+: (?:['\"\[{]|-?\d|undefined|null|true|false)|[}\])]++[,;]?$)")
 
@@ -53,11 +59,14 @@ def match_events(events: Sequence[Event], rules: Sequence[Rule]) -> dict[int, Hi
     index = _Index(events)
     for rule in rules:
         for pattern in rule.patterns:
+            vetoes: dict[tuple[str, ...], bool] = {}
             for alternative in pattern.alternatives:
                 for number, position in islice(index.matches(alternative), _MAX_HITS):
-                    # Tried again once redacted, so that a recording gives the answer that the machine gave.
                     event = events[number]
-                    if compiled(alternative.expression).search(event.message(position)) and not _vetoed(pattern, event):
+                    whole = (event.frames, event.source, *event.messages)
+                    if whole not in vetoes:
+                        vetoes[whole] = _vetoed(pattern, event)
+                    if not vetoes[whole]:
                         hits[number].append(Hit(rule, pattern, number, position))
     return {number: _best(found, events[number]) for number, found in sorted(hits.items())}
 
@@ -73,9 +82,20 @@ def _vetoed(pattern: Pattern, event: Event) -> bool:
 
 def _best(hits: list[Hit], event: Event) -> Hit:
     """The surest hit. Among equals it is the deepest of a cause chain, and a sentence before a bare field."""
+    if len(hits) == 1:
+        return hits[0]
+    if event.handled and any(hit.message >= event.handled and _stands_alone(hit, event) for hit in hits):
+        hits = [hit for hit in hits if hit.message >= event.handled]
     overridden = {cause for hit in hits for cause in hit.rule.overrides}
     standing = [hit for hit in hits if hit.rule.cause not in overridden] or hits
     return max(standing, key=lambda h: (h.pattern.confidence, is_sentence(event.messages[h.message]), h.message))
+
+
+def _stands_alone(hit: Hit, event: Event) -> bool:
+    """Whether an exception raised in a handler is a failure of its own, not a rewording of the one handled."""
+    if hit.rule.cause == GENERAL:
+        return hit.pattern.confidence >= SURE_BUG and not event.source.startswith("raise ")
+    return hit.pattern.confidence >= _SURE_CAUSE
 
 
 def is_sentence(message: str) -> bool:
@@ -111,34 +131,54 @@ class _Index:
     """Finds the messages that an expression matches, trying it only on those that hold its literals."""
 
     def __init__(self, events: Sequence[Event]) -> None:
+        self._events = events
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         for number in range(len(events) - 1, -1, -1):
             for position, message in enumerate(events[number].messages):
                 self._places[shorten(message.strip(), MAX_MESSAGE)].append((number, position))
         self._texts = list(self._places)
         self._lower = [text.lower() for text in self._texts]
-        self._words = b" ".join(set(_words(" ".join(self._lower))))
-        self._holders: dict[str, set[int]] = {}
+        self._joined = "\n".join(self._lower)
+        self._ends = list(accumulate(len(text) + 1 for text in self._lower))
+        self._words = b" ".join(set(_words(self._joined)))
+        self._holders: dict[str, list[int]] = {}
 
     def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
         """Event and message numbers, roughly newest first."""
+        for candidate in self._candidates(alternative):
+            text, expression = self._texts[candidate], compiled(alternative.expression)
+            if expression.search(text) and not _ACCESS_LINE.search(text):
+                # Tried again once redacted, so that a recording gives the answer that the machine gave.
+                number, position = self._places[text][0]
+                redacted = self._events[number].message(position)
+                if redacted == text or expression.search(redacted):
+                    yield from self._places[text]
+
+    def _candidates(self, alternative: Alternative) -> list[int]:
         if not all(map(self._may_occur, alternative.literals)):
-            return
-        candidates = self._holding(alternative.literals[0])
-        if candidates:
-            for choice in required_choices(alternative.expression):
-                present = [literal for literal in choice if self._may_occur(literal)]
-                if len(candidates) > _FEW or not present:
-                    candidates = candidates & set().union(*map(self._holding, present))
-        for candidate in sorted(candidates):
-            text = self._texts[candidate]
-            if compiled(alternative.expression).search(text) and not _ACCESS_LINE.search(text):
-                yield from self._places[text]
+            return []
+        lower, candidates = self._lower, self._holding(alternative.literals[0])
+        for literal in alternative.literals[1:]:
+            candidates = [number for number in candidates if literal in lower[number]]
+        for choice in required_choices(alternative.expression) if candidates else ():
+            if len(candidates) > _FEW:
+                holders = set().union(*map(self._holding, filter(self._may_occur, choice)))
+                candidates = [number for number in candidates if number in holders]
+            else:
+                candidates = [number for number in candidates if any(map(lower[number].__contains__, choice))]
+        return candidates
 
     def _may_occur(self, literal: str) -> bool:
-        return all(word in self._words for word in _words(literal))
+        return all(map(self._words.__contains__, _words(literal)))
 
-    def _holding(self, literal: str) -> set[int]:
+    def _holding(self, literal: str) -> list[int]:
         if literal not in self._holders:
-            self._holders[literal] = {number for number, text in enumerate(self._lower) if literal in text}
+            found: list[int] = []
+            at = self._joined.find(literal) if self._lower else -1
+            while at >= 0 and len(found) < _FEW:
+                found.append(bisect_right(self._ends, at))
+                at = self._joined.find(literal, self._ends[found[-1]])
+            if at >= 0:  # Jumping from one place to the next pays only while they are rare.
+                found = [number for number, text in enumerate(self._lower) if literal in text]
+            self._holders[literal] = found
         return self._holders[literal]

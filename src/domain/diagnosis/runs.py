@@ -8,13 +8,15 @@ from attrs import Factory, define, evolve
 from ..logs.events import Event
 from ..service import Exit, ExitReason, signal_name
 
-_STARTS = re.compile(r"(Starting|Started) (?!Session |User Manager|\S+\.(?:timer|scope|slice)\b)")
+_STARTS = re.compile(
+    r"(Starting|Started) (?!Session |User Manager|Process Core Dump|systemd-coredump|\S+\.(?:timer|scope|slice)\b)"
+)
 _OVER = re.compile(r"Scheduled restart job|scheduling restart|^Stopped ")
 _STATUS = re.compile(r" *(?:Process|Main PID|Active): ")
 _GAVE_UP = re.compile(r"start request repeated too quickly", re.I)
 _EXITED = re.compile(r"code=(exited|killed|dumped),? (?:status|signal)=(\d{1,3}|[A-Z]\w{1,8})\b")
 _DIED = re.compile(r"ain process exited, code=(?!exited, status=0)|\] exited with code \[[1-9]")
-_SUCCEEDED = re.compile(r"\.service: (?:Succeeded|Deactivated successfully)")
+_SUCCEEDED = re.compile(r"^(?!systemd-coredump)\S*\.service: (?:Succeeded|Deactivated successfully)")
 _RESULT = re.compile(r"(?:Failed with result '|\(Result: )([a-z-]{1,20})")
 _REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "watchdog": "watchdog", "timeout": "start_timeout"}
 _STOP_TIMED_OUT = re.compile(r"(?:stop[a-z-]{0,12}|final-sig\w{4})'? timed out|runtime time limit", re.I)

@@ -7,7 +7,7 @@ from attrs import Factory, define, field
 
 from ..redaction import printable, redact, shorten
 from .lines import LogLine
-from .peel import Level, peel
+from .peel import Level, Peeled, peel
 
 MAX_MESSAGE = 2_400
 _MAX_RAW = 20_000
@@ -21,7 +21,7 @@ _FRAME = re.compile(
     r"|(?:PHP +\d+\. |#\d+ +)(?:\S+\(\d*\)|\{main\}|0x|\[internal)|thrown in /"  # PHP
     r"|goroutine \d+ .{0,40}\[|created by \S|\S+\.go:\d+(?: \+0x\w+)?$"  # Go
     r"|(?=[\w/-]++\.|panic\()[\w./*()\[\]-]+\((?:0x|\{|\.\.\.\)|\)$)"
-    r"|\d+: +(?:0x\w+ |[\w<]+::)|note: run with `RUST_BACKTRACE"  # Rust
+    r"|\d+: +(?:0x\w+ |[\w<]+::)|note: [Rr]un with `RUST_BACKTRACE"  # Rust
     r"|\.\.\. \d+ (?:more|common frames|lines matching)|[Ss]tack (?:back)?trace:$|\[stacktrace\]"
     r"|--- End of (?:inner exception )?stack trace|Node\.js v\d+[\d.]*$)"
 )
@@ -31,6 +31,7 @@ _CARET = re.compile(r"[\s|]*+~*+\^[~^]*+\s*+$")
 _LOCATION = re.compile(r"(?:file://|node:|[\w.-]*+/)[^\s:]++:\d+$|\w+\.js:\d+$")
 _EXCEPTION = re.compile(r"(?:\w+\.)*+(?:[A-Z]\w*[a-z]\w*|\w*error|timeout)(?:: | \[|:?$)")
 _ANNOUNCED = re.compile(r"(?:\w+\.)++\w*(?:Exception|Error)\b")
+_FIELD_NAME = re.compile(r"[\w.]{1,100}$")
 _TRACEBACK = "Traceback (most recent call last)"
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _CONTINUES = re.compile(
@@ -59,14 +60,16 @@ class Event:
     """Its first and its last few frames, one a line. They tell the runtime, and who raised the error."""
     source: str = ""
     """The last line of source code that its trace echoes. It is never evidence."""
-    _redacted: dict[int, str] | None = field(default=None, init=False, repr=False, eq=False)
+    handled: int = 0
+    """How many of its messages belong to exceptions that Python was handling when it raised the last one."""
+    _redacted: dict[str, str] = field(factory=dict, repr=False, eq=False, kw_only=True)
+    """Shared by the events of a stream, since a failing service repeats itself."""
 
     def message(self, index: int) -> str:
-        if self._redacted is None:
-            self._redacted = {}
-        if index not in self._redacted:
-            self._redacted[index] = shorten(redact(self.messages[index]).strip(), MAX_MESSAGE)
-        return self._redacted[index]
+        text = self.messages[index]
+        if text not in self._redacted:
+            self._redacted[text] = shorten(redact(text).strip(), MAX_MESSAGE)
+        return self._redacted[text]
 
 
 class _Reader:
@@ -81,6 +84,7 @@ class _Reader:
         self._chained = False
         self._source_follows = False
         self._after_message = False
+        self._redacted: dict[str, str] = {}
 
     def read(self, text: str, level: Level, line: LogLine) -> None:
         stripped = text.strip()
@@ -92,9 +96,11 @@ class _Reader:
             event = self._traceback(text, level)
         elif event is not None and stripped.lstrip("| ").startswith(_PYTHON_CHAIN):
             self._chained = True
+            if "During" in stripped:
+                event.handled = len(event.messages)
         elif _FRAME.match(text[:400]):
             event = self._frame(text)
-        elif event is not None and _CARET.match(text):
+        elif event is not None and "^" in text and _CARET.match(text):
             # A caret points into the line above it, which is therefore source.
             if after_message and not event.has_trace and not event.level:
                 event.messages.pop()
@@ -134,7 +140,7 @@ class _Reader:
     def _source(self, text: str) -> bool:
         """Whether `text` is echoed source code, or the decoration around it."""
         follows, self._source_follows = self._source_follows, False
-        if _LISTING.match(text):
+        if ("|" in text or "│" in text) and _LISTING.match(text):
             return True
         if self._traceback_indent is None:
             return follows and not _EXCEPTION.match(text)
@@ -146,7 +152,7 @@ class _Reader:
 
     def _message(self, text: str, level: Level) -> Event:
         event = self._event
-        located = _LOCATION.match(text) is not None
+        located = text[-1].isdigit() and _LOCATION.match(text) is not None
         if event is None or located or not (self._message_follows or self._continues(event, text, level)):
             event = self._begin(level)
         self._message_follows = self._source_follows = located
@@ -158,6 +164,9 @@ class _Reader:
     def _continues(event: Event, text: str, level: Level) -> bool:
         if _CONTINUES.match(text) and not (level and text[0].isspace() and not event.has_trace and not event.level):
             return len(event.messages) < _MAX_MESSAGES
+        # pydantic names each field that it rejects on a line of its own.
+        if " " not in text and _FIELD_NAME.match(text) and any(" validation error" in line for line in event.messages):
+            return len(event.messages) < _MAX_MESSAGES
         # Java and Rust put the exception on the line after the one that announces it.
         if len(event.messages) == 1 and not event.has_trace:
             first = event.messages[0]
@@ -165,7 +174,7 @@ class _Reader:
         return False
 
     def _begin(self, level: Level) -> Event:
-        self._event = Event(level=level, stream=self._stream)
+        self._event = Event([], level, self._stream, redacted=self._redacted)
         self._message_follows = self._chained = False
         self._traceback_indent = None
         self._events.append(self._event)
@@ -176,6 +185,7 @@ def read_events(lines: Iterable[LogLine]) -> list[Event]:
     """The events in `lines`, oldest first."""
     events: list[Event] = []
     readers: dict[str, _Reader] = {}
+    peeled: dict[str, list[Peeled]] = {}
     section = ""
     for line in lines:
         raw = printable(line.text[:_MAX_RAW])
@@ -185,7 +195,7 @@ def read_events(lines: Iterable[LogLine]) -> list[Event]:
             continue
         stream = line.stream or section
         reader = readers.get(stream) or readers.setdefault(stream, _Reader(events, stream))
-        for text, level, supervisor in peel(raw):
+        for text, level, supervisor in peeled.get(raw) or peeled.setdefault(raw, peel(raw)):
             if supervisor:
                 events.append(Event([printable(text)], stream=stream, at=line.at, supervisor=True))
             else:

@@ -19,13 +19,14 @@ _PREFIXES = re.compile(
     rf"{_PROGRAM.format('dated')}(?:\[[\w.]{{1,16}}\])?:(?: |$)|{_PROGRAM.format('bare')}\[\d{{1,8}}\]:(?: |$))?"
     # `pm2 logs`, Docker Compose and foreman
     r"(?:(?:\d{1,4}\|[^|]{1,40}|(?P<pm2>PM2) {1,20}"
-    rf"|(?:{_CLOCK} )?[a-z][\w.-]{{0,60}}(?:[_.-]\d{{1,3}} {{1,30}}| {{2,30}}))\|(?: |$))?"
+    rf"|(?:{_CLOCK} |{_ISO} )?[a-z][a-z\d]{{0,60}}+(?:[_.-][\w.-]{{1,60}}+ | {{2}}) {{0,30}}+|{_ISO} )\|(?: |$))?"
     # `pm2 --time`, `docker logs -t` and CRI
     rf"(?:{_ISO}(?::(?: |$)| std(?:out|err) [FP] |(?<=\d{{7}}Z) ))?"
 )
 # Without a prefix, a supervisor is known by how its lines begin.
 _SUPERVISOR = re.compile(
-    r"[\w@:.\\-]{1,200}\.service: |PM2 (?:log|error): | {0,12}(?:Process: \d+ Exec|Main PID: \d|Active: [a-z]+ \()"
+    r"[\w@:.\\-]{1,200}\.service: |(?:[\s\[\d][\s\[\]\dT:|PM-]{0,90})?PM2 (?:log|error): "
+    r"| {0,12}(?:Process: \d+ Exec|Main PID: \d|Active: [a-z]+ \()"
 )
 _LEVEL_WORDS: dict[Level, str] = {
     "fatal": "fatal fata ftl panic emerg emergency crit critical alert severe f",
