@@ -388,8 +388,32 @@ class TestWorkersOfAServiceThatIsUp:
         ("Error: 429 Too Many Requests\nwhile sending:", "rate_limited"),
         ("Error: remote port forwarding failed for listen port 2222\n" * 2, "port_in_use"),
         (f"{PORT}{FRAME}\n" * 2, "healthy"),
+        ("WARN CACHE_URL is not set\n" * 2, "healthy"),
+        ("INFO request: 401 Unauthorized\nERROR no answer", "auth_expired"),
         ("chown: /srv/data: Operation not permitted\nchown failed\nloading", "healthy"),
     ],
 )
 def test_how_much_it_takes_to_report_a_service_that_is_up(log: str, cause: str) -> None:
     assert running(log).headline == cause
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("AttributeError: module 'openai' has no attribute 'RateLimitError'", "uncaught_exception"),
+        ("ImportError: cannot import name 'RateLimitError' from 'openai'", "module_missing"),
+        (f"Error: boom{FRAME} {{\n  rateLimited: false\n}}", "uncaught_exception"),
+        ("Error: rateLimited=false, but the reply was: rate limited", "rate_limited"),
+    ],
+)
+def test_a_mere_name_is_no_evidence(log: str, cause: str) -> None:
+    assert died(log).headline == cause
+
+
+def test_a_warning_before_a_traceback_is_not_its_cause() -> None:
+    trace = 'Traceback (most recent call last):\n  File "/srv/app/main.py", line 3, in run\nValueError: boom'
+    assert died(f"WARNING: CACHE_URL is not set\n{trace}").headline == "uncaught_exception"
+
+
+def test_a_fatal_error_that_was_skipped_is_not_the_cause() -> None:
+    assert died('level=info msg="skip plugin: FATAL: No such file"\nError: boom').headline == "unknown"

@@ -36,6 +36,11 @@ _ACCESS_LINE = re.compile(
     r"|^(?:handled request|request completed|Completed [1-5]\d\d )"
     rf"|\bmethod={_METHOD} (?:path|uri)=\"?/.{{0,300}}\bstatus=[1-4]\d\d\b"
 )
+# A name that code tripped over, or a flag that is off. `has no attribute 'RateLimitError'` is no rate limit.
+_MERE_NAME = re.compile(
+    r"(?:\((?:reading|setting)|no attribute|\bname|read property|undefined method|keyword argument) ['`]\w{1,80}'"
+    r"|\b\w{1,80}['\"]?(?:: |=)(?:[Ff]alse|null|None|undefined)\b"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -123,6 +128,17 @@ def find_subject(rule: Rule, texts: Iterable[str]) -> str | None:
     return None
 
 
+def _reports(expression: re.Pattern[str], text: str) -> bool:
+    """Whether `text` reports what `expression` looks for, and does more than mention it."""
+    found = expression.search(text)
+    if found is None or _ACCESS_LINE.search(text):
+        return False
+    names = [name.span() for name in _MERE_NAME.finditer(text)]
+    while found is not None and any(start <= found.start() and found.end() <= end for start, end in names):
+        found = expression.search(text, found.end() + 1) if found.end() < len(text) else None
+    return found is not None
+
+
 def _words(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_LETTERS).split()
 
@@ -147,7 +163,7 @@ class _Index:
         """Event and message numbers, roughly newest first."""
         for candidate in self._candidates(alternative):
             text, expression = self._texts[candidate], compiled(alternative.expression)
-            if expression.search(text) and not _ACCESS_LINE.search(text):
+            if _reports(expression, text):
                 # Tried again once redacted, so that a recording gives the answer that the machine gave.
                 number, position = self._places[text][0]
                 redacted = self._events[number].message(position)

@@ -17,14 +17,14 @@ from .matching import GENERAL, SURE_BUG, Hit
 _BY_LEVEL = {"fatal": 1.0, "error": 1.0, "": 0.95, "warning": 0.56, "info": 0.42}
 # The program says that it carries on.
 _TOLERATED = re.compile(
-    r"\b(?:retry(?:ing)? in|retrying|will (?:retry|try)|reconnecting|falling back|ignor(?:ed|ing)|skipping|non-?fatal"
-    r"|(?:continuing|proceeding) (?:without|with|anyway)|trying (?:again|another|port|next))\b",
+    r"\b(?:retry(?:ing)? in|retrying|will (?:retry|try)|reconnecting|falling back|ignor(?:ed|ing)|skip(?:ping)?"
+    r"|non-?fatal|(?:continuing|proceeding) (?:without|with|anyway)|trying (?:again|another|port|next))\b",
     re.I,
 )
 _GIVES_UP = re.compile(
     r"\b(?:terminating|exiting|aborting|giving up|shutting down|fatal|uncaught)\b(?<!non-fatal)", re.I
 )
-_TROUBLE = re.compile(r"fail|error|unable|could ?n.?t|cannot|retry|attempt|reconnect|exit|abort|shut|stop", re.I)
+_TROUBLE = re.compile(r"fail|error|unable|could ?n.?t|cannot|retry|again|attempt|reconnect|exit|abort|shut|stop", re.I)
 # A finished start puts every earlier error behind it. A connection ends only trouble with that peer.
 _STARTED = re.compile(
     r"\b(?:listening (?:on|at)|(?:server|bot|app\w*) (?:is )?(?:started|running)|startup complete|ready"
@@ -158,9 +158,10 @@ def _provokes(first: int, then: int, events: Sequence[Event], hits: dict[int, Hi
 def _gravity(event: Event, hit: Hit) -> float:
     """How seriously the program itself took the event, from 0 to 1."""
     text = event.message(hit.message)
-    if _GIVES_UP.search(text):
+    tolerated = _TOLERATED.search(text)
+    if _GIVES_UP.search(text) and not (tolerated and event.level == "info"):
         return max(_BY_LEVEL[event.level], 0.9)
-    return _BY_LEVEL[event.level] * (0.7 if _TOLERATED.search(text) else 1.0)
+    return _BY_LEVEL[event.level] * (0.7 if tolerated else 1.0)
 
 
 def _is_ordinary(event: Event) -> bool:
@@ -219,6 +220,8 @@ def _is_complaint(event: Event, hit: Hit) -> bool:
         return False
     if cause in ("killed_by_signal", "watchdog_timeout"):
         return not event.supervisor  # A supervisor speaks of a run that is over.
+    if cause == "missing_env" and event.level in ("warning", "info"):  # An optional feature that is off.
+        return _FAILED.search(event.message(hit.message)) is not None
     if cause == "port_in_use" and event.has_trace:
         return False  # No run outlives that.
     if event.level or event.has_trace or hit.pattern.confidence >= _UNMISTAKABLE:
@@ -241,6 +244,9 @@ def _goes_on(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hi
     since = sum(_after(event, last) and _is_ordinary(event) for event in events[numbers[-1] + 1 :])
     # A master process logs the death of a worker as a mere warning.
     serious = _gravity(last, hit) > _SERIOUS or (hit.rule.cause in _KILLS and last.level == "warning")
+    # An HTTP client logs a refusal as routine, and leaves the complaint to its caller.
+    following = events[numbers[-1] + 1 : numbers[-1] + 2]
+    serious |= hit.rule.cause in _REMOTE and last.level == "info" and any(e.level == "error" for e in following)
     grace = 0 if passing else 2
     repeats = _most_repeats(numbers, events, hits)
     if all(hits[number].pattern.confidence < _LASTING for number in numbers):

@@ -32,6 +32,7 @@ _LOCATION = re.compile(r"(?:file://|node:|[\w.-]*+/)[^\s:]++:\d+$|\w+\.js:\d+$")
 _EXCEPTION = re.compile(r"(?:\w+\.)*+(?:[A-Z]\w*[a-z]\w*|\w*error|timeout)(?:: | \[|:?$)")
 _ANNOUNCED = re.compile(r"(?:\w+\.)++\w*(?:Exception|Error)\b")
 _FIELD_NAME = re.compile(r"[\w.]{1,100}$")
+_FAILURE = re.compile(r"fail|error|exception|unable|could ?n.?t|cannot|can't|retry|lost|timed? ?out|:$", re.I)
 _TRACEBACK = "Traceback (most recent call last)"
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _CONTINUES = re.compile(
@@ -70,6 +71,12 @@ class Event:
         if text not in self._redacted:
             self._redacted[text] = shorten(redact(text).strip(), MAX_MESSAGE)
         return self._redacted[text]
+
+
+def _announces_a_failure(event: Event) -> bool:
+    if event.level == "warning":  # A crash may as well follow a warning about something else.
+        return not event.messages or _FAILURE.search(event.messages[0], 0, 400) is not None
+    return event.level in ("error", "fatal")
 
 
 class _Reader:
@@ -115,7 +122,7 @@ class _Reader:
     def _traceback(self, text: str, level: Level) -> Event:
         event = self._event
         # `logging.exception` prints its message first; any other line before a traceback is apart.
-        logged = event is not None and event.level in ("warning", "error", "fatal") and not event.has_trace
+        logged = event is not None and not event.has_trace and _announces_a_failure(event)
         if event is None or not (self._chained or logged or text[0].isspace()):
             event = self._begin(level)
         event.has_trace = self._message_follows = True
