@@ -286,6 +286,11 @@ class TestWording:
 SAMPLES = [line for rule in builtin_rules() for p in rule.patterns for s in p.samples for line in s.splitlines()]
 
 
+def test_a_crash_is_found_among_many_different_lines_with_the_same_words() -> None:
+    routine = "".join(f"INFO listen for address {number}, in use by nobody\n" for number in range(500))
+    assert died(routine + "Error: xaddress already in user space").headline == "port_in_use"
+
+
 @settings(deadline=None)
 @given(st.lists(st.sampled_from(SAMPLES) | st.text(), max_size=12), st.none() | st.integers(-1, 300), st.booleans())
 def test_any_log_gets_distinct_findings_with_evidence(log: list[str], exit_code: int | None, up: bool) -> None:
@@ -388,6 +393,7 @@ class TestWorkersOfAServiceThatIsUp:
         ("Error: 429 Too Many Requests\nwhile sending:", "rate_limited"),
         ("Error: remote port forwarding failed for listen port 2222\n" * 2, "port_in_use"),
         (f"{PORT}{FRAME}\n" * 2, "healthy"),
+        ("accept: too many open files; retrying in 1s", "too_many_open_files"),
         ("WARN CACHE_URL is not set\n" * 2, "healthy"),
         ("INFO request: 401 Unauthorized\nERROR no answer", "auth_expired"),
         ("chown: /srv/data: Operation not permitted\nchown failed\nloading", "healthy"),
@@ -417,3 +423,19 @@ def test_a_warning_before_a_traceback_is_not_its_cause() -> None:
 
 def test_a_fatal_error_that_was_skipped_is_not_the_cause() -> None:
     assert died('level=info msg="skip plugin: FATAL: No such file"\nError: boom').headline == "unknown"
+
+
+class TestWhatFollowsTheRealError:
+    def test_pythons_teardown(self) -> None:
+        trace = 'Traceback (most recent call last):\n  File "/srv/app/main.py", line 3, in run\n'
+        teardown = f"Exception ignored in: <function Pool.__del__>\n{trace}AttributeError: no pool"
+        assert died(f"{trace}ConnectionRefusedError: no\n{teardown}").headline == "dependency_unreachable"
+
+    def test_a_help_text(self) -> None:
+        log = "Error: unknown flag: --prot\nFlags:\n      --wait   wait while the connection is refused or EACCES"
+        assert causes(died(log)) == ["config_invalid"]
+
+    def test_the_nil_that_came_with_it(self) -> None:
+        panic = "panic: runtime error: invalid memory address or nil pointer dereference"
+        assert died(f"{REFUSED}\n{panic}").headline == "dependency_unreachable"
+        assert died(f"{REFUSED}\nhandled a job\n{panic}").headline == "uncaught_exception"

@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize(("name", "right", "wrong", "healthy"), [("crash-logs", 51, 0, 7), ("produced", 132, 2, 0)])
+@pytest.mark.parametrize(("name", "right", "wrong", "healthy"), [("crash-logs", 51, 0, 7), ("produced", 134, 1, 0)])
 def test_accuracy_does_not_fall(name: str, right: int, wrong: int, healthy: int) -> None:
     command = [sys.executable, ROOT / "scripts/accuracy.py", ROOT / f"tests/cases/{name}.jsonl", "--misses"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -143,6 +143,17 @@ def _words(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_LETTERS).split()
 
 
+def _bounded_words(literal: str) -> list[bytes]:
+    """Its words, each with a space on any side where the literal shows that the word ends."""
+    spaced = literal.encode(errors="replace").translate(_LETTERS)
+    words = [b" %b " % word for word in spaced.split()]
+    if words and not spaced.startswith(b" "):
+        words[0] = words[0][1:]
+    if words and not spaced.endswith(b" "):
+        words[-1] = words[-1][:-1]
+    return words
+
+
 class _Index:
     """Finds the messages that an expression matches, trying it only on those that hold its literals."""
 
@@ -156,7 +167,7 @@ class _Index:
         self._lower = [text.lower() for text in self._texts]
         self._joined = "\n".join(self._lower)
         self._ends = list(accumulate(len(text) + 1 for text in self._lower))
-        self._words = b" ".join(set(_words(self._joined)))
+        self._words = b" %b " % b" ".join(set(_words(self._joined)))
         self._holders: dict[str, list[int]] = {}
 
     def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
@@ -185,7 +196,7 @@ class _Index:
         return candidates
 
     def _may_occur(self, literal: str) -> bool:
-        return all(map(self._words.__contains__, _words(literal)))
+        return all(map(self._words.__contains__, _bounded_words(literal)))
 
     def _holding(self, literal: str) -> list[int]:
         if literal not in self._holders:

@@ -146,7 +146,11 @@ def _score(number: int, events: Sequence[Event], hits: dict[int, Hit], recoverie
 def _provokes(first: int, then: int, events: Sequence[Event], hits: dict[int, Hit]) -> bool:
     """Whether event `then` is what comes of event `first`: a full disk, and at once a damaged file."""
     hit = hits.get(first)
-    if hit is None or then - first > _CASCADE or hits[then].rule.cause not in _CONSEQUENCES.get(hit.rule.cause, ()):
+    if hit is None or then - first > _CASCADE:
+        return False
+    # Go returns nil beside an error, and a program that only logs the error trips over the nil.
+    unchecked = then == first + 1 and "nil pointer dereference" in events[then].messages[0]
+    if not unchecked and hits[then].rule.cause not in _CONSEQUENCES.get(hit.rule.cause, ()):
         return False
     event = events[first]
     if event.has_trace and hit.rule.cause != "disk_full":  # That crash ended an earlier run.
@@ -242,11 +246,7 @@ def _goes_on(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hi
     last, hit = events[numbers[-1]], hits[numbers[-1]]
     passing = hit.rule.cause in _PASSING
     since = sum(_after(event, last) and _is_ordinary(event) for event in events[numbers[-1] + 1 :])
-    # A master process logs the death of a worker as a mere warning.
-    serious = _gravity(last, hit) > _SERIOUS or (hit.rule.cause in _KILLS and last.level == "warning")
-    # An HTTP client logs a refusal as routine, and leaves the complaint to its caller.
-    following = events[numbers[-1] + 1 : numbers[-1] + 2]
-    serious |= hit.rule.cause in _REMOTE and last.level == "info" and any(e.level == "error" for e in following)
+    serious = _is_serious(hit, events)
     grace = 0 if passing else 2
     repeats = _most_repeats(numbers, events, hits)
     if all(hits[number].pattern.confidence < _LASTING for number in numbers):
@@ -264,6 +264,19 @@ def _goes_on(numbers: Sequence[int], events: Sequence[Event], hits: dict[int, Hi
         return False
     gap = (numbers[-1] - numbers[0]) / (len(numbers) - 1)
     return since <= 2 * gap - 1 + grace
+
+
+def _is_serious(hit: Hit, events: Sequence[Event]) -> bool:
+    """Whether one such event is enough to report a service that is up."""
+    event, cause = events[hit.event], hit.rule.cause
+    if _gravity(event, hit) > _SERIOUS:
+        return True
+    if event.level == "warning":  # A master process logs the death of a worker as no more.
+        return cause in _KILLS
+    if event.level == "info":  # An HTTP client logs a refusal as routine, and leaves the complaint to its caller.
+        return cause in _REMOTE and any(e.level == "error" for e in events[hit.event + 1 : hit.event + 2])
+    # It says that it will retry, but that cures nothing which is wrong on this machine.
+    return cause not in _REMOTE and hit.pattern.confidence >= _UNMISTAKABLE
 
 
 def _recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:

@@ -33,6 +33,10 @@ _EXCEPTION = re.compile(r"(?:\w+\.)*+(?:[A-Z]\w*[a-z]\w*|\w*error|timeout)(?:: |
 _ANNOUNCED = re.compile(r"(?:\w+\.)++\w*(?:Exception|Error)\b")
 _FIELD_NAME = re.compile(r"[\w.]{1,100}$")
 _FAILURE = re.compile(r"fail|error|exception|unable|could ?n.?t|cannot|can't|retry|lost|timed? ?out|:$", re.I)
+# A program that rejects its arguments prints its help, which names every failure that it has an option for.
+_OPTION = re.compile(r"\s{2,12}+--?[a-zA-Z][^\n]{0,80}?(?: {2}|\t)")
+# Python's complaints while it tears down after the real error.
+_TEARDOWN = ("Exception ignored ", "Error in atexit")
 _TRACEBACK = "Traceback (most recent call last)"
 _PYTHON_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _CONTINUES = re.compile(
@@ -150,6 +154,8 @@ class _Reader:
         if ("|" in text or "│" in text) and _LISTING.match(text):
             return True
         if self._traceback_indent is None:
+            if text[0].isspace() and _OPTION.match(text):
+                return True
             return follows and not _EXCEPTION.match(text)
         body = text.lstrip(" \t|+")
         if body.startswith(("│", "╰", "└", "----")) or len(text) - len(body) > self._traceback_indent > 0:
@@ -161,7 +167,7 @@ class _Reader:
         event = self._event
         located = text[-1].isdigit() and _LOCATION.match(text) is not None
         if event is None or located or not (self._message_follows or self._continues(event, text, level)):
-            event = self._begin(level)
+            event = self._begin("warning" if text.startswith(_TEARDOWN) else level)
         self._message_follows = self._source_follows = located
         self._traceback_indent = None
         event.messages.append(text)
@@ -206,5 +212,5 @@ def read_events(lines: Iterable[LogLine]) -> list[Event]:
             if supervisor:
                 events.append(Event([printable(text)], stream=stream, at=line.at, supervisor=True))
             else:
-                reader.read(printable(text), level, line)
+                reader.read(text if text == raw else printable(text), level, line)
     return [event for event in events if event.messages]

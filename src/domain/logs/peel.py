@@ -41,6 +41,8 @@ _LEVEL = re.compile(
     rf"|(?i:(?:^|(?<=[\[<.:\t])|(?<=[\]\d:Z|] )|(?<=^PHP ))({_WORDS})(?= ?[\]>:|\t])|(?:level|lvl)=\"?({_WORDS})\b)"
     r"|^([FEWI])\d{4} |[A-Z][A-Za-z]{0,40}?(Warning|Error):)"
 )
+# The commonest layout, a time and then the level, needs no search.
+_TIMED_LEVEL = re.compile(r"[\d\[\] :.,+/TZ-]*+(?<![\dTZ])(INFO|DEBUG|WARN|WARNING|ERROR)[ \]:]")
 _GLOG = re.compile(r"[FEWI]\d{4} ")
 _LEVEL_SIGNS = frozenset(word.encode() for word in _LEVELS if len(word) > 1)
 _LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
@@ -84,6 +86,8 @@ def peel(line: str) -> list[Peeled]:
 
 def level_of(text: str) -> Level:
     """The level that a logger put near the start of `text`, if any."""
+    if timed := _TIMED_LEVEL.match(text, 0, 100):
+        return _LEVELS[timed[1].lower()]
     words = text[:100].lower().encode(errors="replace").translate(_LETTERS).split()
     if _LEVEL_SIGNS.isdisjoint(words) and "Error:" not in text and "Warning:" not in text:
         return _LEVELS[text[0].lower()] if _GLOG.match(text) else ""  # Most lines are spared the slow search.
