@@ -286,7 +286,7 @@ class TestWording:
 SAMPLES = [line for rule in builtin_rules() for p in rule.patterns for s in p.samples for line in s.splitlines()]
 
 
-def test_a_crash_is_found_among_many_different_lines_with_the_same_words() -> None:
+def test_a_literal_is_found_inside_a_word_and_among_many_lines_like_it() -> None:
     routine = "".join(f"INFO listen for address {number}, in use by nobody\n" for number in range(500))
     assert died(routine + "Error: xaddress already in user space").headline == "port_in_use"
 

@@ -133,10 +133,12 @@ def _reports(expression: re.Pattern[str], text: str) -> bool:
     found = expression.search(text)
     if found is None or _ACCESS_LINE.search(text):
         return False
-    names = [name.span() for name in _MERE_NAME.finditer(text)]
-    while found is not None and any(start <= found.start() and found.end() <= end for start, end in names):
-        found = expression.search(text, found.end() + 1) if found.end() < len(text) else None
-    return found is not None
+    for name in _MERE_NAME.finditer(text):
+        if name.start() <= found.start() and found.end() <= name.end():
+            found = expression.search(text, name.end())
+            if found is None:
+                return False
+    return True
 
 
 def _words(text: str) -> list[bytes]:
