@@ -1,8 +1,9 @@
 """The one place that wires adapters to ports."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
@@ -10,9 +11,10 @@ from .adapters.config.file import load_config
 from .adapters.host.clock import StoppedClock, SystemClock
 from .adapters.host.local import LocalHost, user_name
 from .adapters.ledger.sqlite import SqliteLedger
-from .adapters.machine.lineage import read_lineage
+from .adapters.machine.lineage import own_lineage
+from .adapters.machine.sockets import HostSockets
 from .adapters.pm2.supervisor import Pm2
-from .adapters.rules.files import builtin_rules
+from .adapters.rules.files import Tables, load_rules, operator_tables
 from .adapters.state.files import state_folder
 from .adapters.state.snapshots import FileSnapshots, MemorySnapshots
 from .adapters.systemd.supervisor import Systemd
@@ -22,6 +24,9 @@ from .application.triage import Triage
 from .domain.errors import NurseError
 from .domain.logs.lines import MAX_LINES
 from .ports import Clock, Host, Ledger, Snapshots, Supervisor
+
+if TYPE_CHECKING:
+    from .adapters.host.recording import Recording
 
 
 @frozen(kw_only=True)
@@ -33,6 +38,7 @@ class Wiring:
     clock: Clock
     snapshots: Snapshots
     folder: Path | None
+    rule_tables: Callable[[], Tables]
     ledger: Ledger | None = None
     """None for a recording, on which nothing can be repaired."""
 
@@ -42,7 +48,11 @@ class Wiring:
 
     @property
     def triage(self) -> Triage:
-        return Triage(self.survey, lambda: (builtin_rules(), ()))
+        return Triage(
+            self.survey,
+            lambda: load_rules(self.rule_tables()),
+            None if self.host is None else (self.host, HostSockets(self.host)),
+        )
 
     @property
     def repairs(self) -> Repairs:
@@ -52,7 +62,7 @@ class Wiring:
             triage=self.triage,
             ledger=self.ledger,
             load_policy=lambda: load_config(self.folder).policy,
-            lineage=lambda: read_lineage(self.host or LocalHost()),
+            lineage=lambda: own_lineage(self.host or LocalHost()),
             user=user_name(os.getuid()),
         )
 
@@ -72,6 +82,7 @@ def custom(
         clock=clock or SystemClock(),
         snapshots=snapshots,
         folder=folder,
+        rule_tables=lambda: operator_tables(folder),
         ledger=ledger or SqliteLedger(folder),
     )
 
@@ -86,7 +97,7 @@ def replay(path: str | os.PathLike[str]) -> Wiring:
     from .adapters.host.replay import ReplayHost
 
     recording = load(path)
-    return _recorded(ReplayHost(recording), recording.clock, recording.counters)
+    return _recorded(ReplayHost(recording), recording)
 
 
 def record(path: Path, *, include_system: bool, only: Sequence[str] = ()) -> tuple[int, tuple[str, ...]]:
@@ -101,8 +112,14 @@ def record(path: Path, *, include_system: bool, only: Sequence[str] = ()) -> tup
             counters = dict(stored)
     except NurseError:
         pass  # Rates that needed them will be unknown, as they are live.
-    recording = Recording(clock=StoppedClock.at(live.clock), caller=source.caller(), answers={}, counters=counters)
-    wiring = _recorded(ReplayHost(recording, source), recording.clock, counters)
+    recording = Recording(
+        clock=StoppedClock.at(live.clock),
+        caller=source.caller(),
+        answers={},
+        counters=counters,
+        rules=dict(live.rule_tables()),
+    )
+    wiring = _recorded(ReplayHost(recording, source), recording)
     table = wiring.survey.table(include_system=include_system)
     services = [wiring.survey.find(name)[0] for name in only] or table.services
     wiring.triage.each(services, MAX_LINES)
@@ -115,10 +132,15 @@ def _supervisors(host: Host, clock: Clock) -> list[Supervisor]:
     return [Pm2(host, clock), Systemd(host, clock, "user"), Systemd(host, clock, "system")]
 
 
-def _recorded(host: Host, clock: Clock, counters: dict[str, object]) -> Wiring:
+def _recorded(host: Host, recording: "Recording") -> Wiring:
     from .adapters.host.replay import RecordedSupervisor
 
-    supervisors = [RecordedSupervisor(supervisor) for supervisor in _supervisors(host, clock)]
+    supervisors = [RecordedSupervisor(supervisor) for supervisor in _supervisors(host, recording.clock)]
     return Wiring(
-        supervisors=supervisors, host=host, clock=clock, snapshots=MemorySnapshots({COUNTERS: counters}), folder=None
+        supervisors=supervisors,
+        host=host,
+        clock=recording.clock,
+        snapshots=MemorySnapshots({COUNTERS: recording.counters}),
+        folder=None,
+        rule_tables=lambda: recording.rules,
     )

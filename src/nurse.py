@@ -10,7 +10,7 @@ from . import bootstrap
 from .application.repair import Request
 from .application.survey import Table
 from .domain.diagnosis.findings import Diagnosis
-from .domain.logs.lines import DEFAULT_LINES
+from .domain.logs.lines import DEFAULT_LINES, SAVED_LOG_LINES
 from .domain.names import names_key
 from .domain.repair.values import Record, Repair
 from .ports import Approver, Clock, Host, Ledger, Supervisor
@@ -63,6 +63,12 @@ class Nurse:
     def triage_all(self, table: Table, *, log_lines: int = DEFAULT_LINES) -> tuple[Diagnosis, ...]:
         """A diagnosis of each service in a table that `list` returned."""
         return tuple(self._wiring.triage.each(table.services, log_lines))
+
+    def triage_log(
+        self, text: str, *, running: bool = False, exit_code: int | None = None, log_lines: int = SAVED_LOG_LINES
+    ) -> Diagnosis:
+        """Diagnose the last lines (10,000 at most) of any log. Its process is taken to have died unless `running`."""
+        return self._wiring.triage.saved_log(text, log_lines, running=running, exit_code=exit_code)
 
     def repair(
         self,

@@ -157,5 +157,5 @@ def _result(request: Request, plan: Plan | None, outcome: Outcome, reason: str, 
         reason=reason,
         next_step=next_step,
         plan=plan,
-        warnings=plan.warnings if plan and outcome == "planned" else (),
+        warnings=plan.warnings if plan and outcome in ("planned", "denied") else (),
     )

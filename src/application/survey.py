@@ -62,6 +62,10 @@ class Survey:
             raise names.unknown_name(name, table.services, list(dict.fromkeys(why for _, why in table.unread)))
         return service, table
 
+    def unscoped(self) -> Sequence[Service]:
+        """The services of every supervisor but systemd, which is slow to list and names its own in cgroups."""
+        return self._read([each for each in self.supervisors if each.scope is None], None).services
+
     def again(self, service: Service) -> Service | None:
         """The service as it is now, or None if it is gone. Raises NurseError if its supervisor is unreadable."""
         listing = self.supervisor_of(service).services(service.name)

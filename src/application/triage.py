@@ -1,15 +1,23 @@
 """Diagnoses services."""
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from attrs import evolve, frozen
 
-from ..domain.diagnosis.diagnose import diagnose
-from ..domain.diagnosis.findings import Diagnosis
+from ..domain.diagnosis import dependencies
+from ..domain.diagnosis.diagnose import diagnose, diagnose_log
+from ..domain.diagnosis.findings import Diagnosis, Finding
 from ..domain.diagnosis.rules import Rule
-from ..domain.logs.lines import DEFAULT_LINES, MAX_LINES
+from ..domain.errors import NurseError
+from ..domain.logs.lines import DEFAULT_LINES, MAX_LINES, SAVED_LOG_LINES, Log, LogLine
 from ..domain.service import Service
+from ..ports import Host
+from ..ports.sockets import Sockets
+from .checks.run import checked
+from .checks.scene import Scene
 from .concurrency import Background
 from .survey import Survey
 
@@ -23,6 +31,8 @@ LoadRules = Callable[[], tuple[Sequence[Rule], Sequence[str]]]
 class Triage:
     survey: Survey
     load_rules: LoadRules
+    machine: tuple[Host, Sockets] | None
+    """Without one, findings are not checked."""
 
     def named(self, name: str, lines: int = DEFAULT_LINES) -> Diagnosis:
         rules = Background(self.load_rules)
@@ -41,7 +51,35 @@ class Triage:
             diagnoses += [job.result() for job in running]
         return diagnoses
 
+    def saved_log(self, text: str, lines: int, *, running: bool, exit_code: int | None) -> Diagnosis:
+        """Nothing is checked, since the log may be another machine's."""
+        rules, warnings = self.load_rules()
+        # A progress bar's carriage returns end lines too; form feeds and the like do not.
+        kept = re.sub(r"\r+\n?", "\n", text).rstrip().split("\n")[-min(max(lines, 1), SAVED_LOG_LINES) :]
+        diagnosis = diagnose_log(list(map(LogLine, kept)), rules, running=running, exit_code=exit_code)
+        return evolve(diagnosis, warnings=tuple(warnings))
+
     def _diagnose(self, service: Service, lines: int, rules: Sequence[Rule], warnings: Sequence[str]) -> Diagnosis:
+        diagnosis, log = self._alone(service, lines, rules)
+        if dependencies.concerns(diagnosis, log):
+            culprit = None
+            with suppress(NurseError):
+                if log.failed_needs and log.failed_needs[0].endswith(".service"):
+                    culprit, _ = self._alone(self.survey.find(log.failed_needs[0])[0], lines, rules)
+            diagnosis = dependencies.point_to(diagnosis, log, culprit)
+        return evolve(diagnosis, warnings=(*diagnosis.warnings, *warnings))
+
+    def _alone(self, service: Service, lines: int, rules: Sequence[Rule]) -> tuple[Diagnosis, Log]:
         log = self.survey.supervisor_of(service).log(service, min(max(lines, 1), MAX_LINES))
         diagnosis = diagnose(service, log, rules, self.survey.clock.now())
-        return evolve(diagnosis, warnings=(*diagnosis.warnings, *warnings))
+        if self.machine is None:
+            return diagnosis, log
+        host, sockets = self.machine
+
+        def check(finding: Finding) -> Finding:
+            return checked(
+                Scene(finding=finding, service=service, host=host, sockets=sockets, neighbours=self.survey.unscoped)
+            )
+
+        last_failure = diagnosis.last_failure and check(diagnosis.last_failure)
+        return evolve(diagnosis, findings=tuple(map(check, diagnosis.findings)), last_failure=last_failure), log

@@ -51,6 +51,7 @@ class Program:
     interpreter: str | None = None
     directory: str | None = None
     user: str | None = None
+    environment_files: tuple[str, ...] = ()
 
 
 def _safe_name(name: str) -> str:

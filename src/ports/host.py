@@ -24,6 +24,7 @@ class Caller:
     """Who is asking. `variables` holds only those that say where a supervisor is."""
 
     uid: int
+    user: str
     pid: int
     home: str
     variables: Mapping[str, str]

@@ -17,7 +17,7 @@ TEXT = gzip.decompress(PACKED).decode()
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 def test_recordings_hold_no_environment_and_no_machine_details(file):
     text = gzip.decompress(file.read_bytes()).decode()
-    assert not re.findall(rf"{scenes.CANARY}|\"env\\\"|Environment=|_BOOT_ID|__CURSOR|/root|/home/|/work/|/tmp", text)
+    assert not re.findall(rf"{scenes.CANARY}|\"env\\\"|Environment=|_BOOT_ID|__CURSOR|/root|/home/|/work/|/tmp/", text)
 
 
 def edited(change):

@@ -1,5 +1,6 @@
 import gzip
 import os
+import time
 
 from agent_nurse import Nurse
 from support import scenes
@@ -21,7 +22,7 @@ def test_every_service_of_the_scene_is_told_right_live_and_on_replay(systemd, tm
     for name, expect in scenes.SYSTEMD.items():
         print(name)
         scenes.check(live, name, expect)
-        if not expect.crash_loop and name != "broken.service":  # These two kinds go on logging.
+        if not expect.crash_loop and name not in ("broken.service", "instant.service"):  # Their facts move on.
             assert replayed.triage(name).findings == live.triage(name).findings
 
 
@@ -71,3 +72,21 @@ def test_a_fast_loop_does_not_crowd_out_a_slow_one(systemd):
     rows = {row["name"]: row for row in nurse_json("list")["services"]}
     assert rows["slow.service"]["crash_loop"]
     assert rows["fast.service"]["crash_loop"]
+
+
+def test_the_last_words_of_short_lived_commands_are_found(systemd):
+    """The journal files these under their unit only by luck, so each kind is tried many times."""
+    fill = "/bin/cp /etc/hostname /dev/full"
+    kinds = {
+        "main": f"ExecStart={fill}",
+        "child": f"ExecStart=/bin/sh -c '{fill}; exit 1'",
+        "pre": f"ExecStartPre={fill}\n{IDLE}",
+    }
+    for name, service in kinds.items():
+        systemd.start(name, service)
+    for name in list(kinds) * 8:
+        time.sleep(0.15)
+        systemd("start", name, check=False)
+        wait_for(lambda name=name: systemd.show(name, "ActiveState") == "failed")
+        time.sleep(0.1)
+        assert Nurse.local().triage(name).headline == "disk_full", name

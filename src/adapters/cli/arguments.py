@@ -46,6 +46,9 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     sub = command("triage", "say why a service is down; with no SERVICE, every problem")
     sub.add_argument("service", metavar="SERVICE", nargs="?")
     sub.add_argument("--lines", metavar="N", type=_count, help="recent log lines to read (default 120, at most 1000)")
+    sub.add_argument("--log", metavar="FILE", help="diagnose a saved log instead, or standard input with -")
+    sub.add_argument("--exit-code", metavar="N", type=int, help="with --log: the code that the process exited with")
+    sub.add_argument("--running", action="store_true", help="with --log: the process has not died")
     system(sub)
 
     sub = command("repair", "restart, start, stop, reload or reset one service, under guards")
@@ -78,4 +81,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_args(words)
     if options.replay is not None and options.command not in ("list", "triage"):
         commands[options.command].error("--replay works with list and triage")
+    if options.command == "triage" and (clash := _triage_clash(options)):
+        commands["triage"].error(clash)
     return options
+
+
+def _triage_clash(options: argparse.Namespace) -> str | None:
+    if options.log is None:
+        return "--exit-code and --running go with --log" if options.running or options.exit_code is not None else None
+    if options.service is not None:
+        return "give a SERVICE or --log, not both"
+    return "a --running process has no --exit-code" if options.running and options.exit_code is not None else None

@@ -3,12 +3,15 @@
 from argparse import Namespace
 from pathlib import Path
 
+from attrs import evolve
+
 from ... import bootstrap
-from ...domain.logs.lines import DEFAULT_LINES
+from ...domain.logs.lines import DEFAULT_LINES, SAVED_LOG_LINES
 from ...nurse import Nurse
 from ..text.reports import render_diagnosis, render_table
 from ..tools.results import diagnosis_json, table_json
 from .console import Console
+from .saved_log import read_saved_log
 
 _DEMO = Path(__file__).with_name("demo.json.gz")
 _DEMO_SERVICE = "api"
@@ -29,6 +32,13 @@ def list_services(options: Namespace, console: Console) -> int:
 
 def triage(options: Namespace, console: Console) -> int:
     nurse, lines = _nurse(options), options.lines or DEFAULT_LINES
+    if options.log is not None:
+        text, warnings = read_saved_log(options.log)
+        diagnosis = nurse.triage_log(
+            text, running=options.running, exit_code=options.exit_code, log_lines=options.lines or SAVED_LOG_LINES
+        )
+        diagnosis = evolve(diagnosis, warnings=(*warnings, *diagnosis.warnings))
+        return console.report(diagnosis_json(diagnosis), render_diagnosis(diagnosis, console.style))
     if options.service is not None:
         diagnosis = nurse.triage(options.service, log_lines=lines)
         return console.report(diagnosis_json(diagnosis), render_diagnosis(diagnosis, console.style))

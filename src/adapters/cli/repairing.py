@@ -38,7 +38,9 @@ def repair(options: Namespace, console: Console) -> int:
         options.service, options.action, confirm=True, approver=ask, asked_by=how, progress=progress
     )
     progress("")
-    return console.report(repair_json(result), render_repair(result, console.style))
+    shown = result.plan.warnings if result.plan else ()
+    warnings = [warning for warning in result.warnings if warning not in shown]
+    return console.report(repair_json(result), render_repair(result, console.style), warnings)
 
 
 def history(options: Namespace, console: Console) -> int:

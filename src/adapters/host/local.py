@@ -45,7 +45,13 @@ class LocalHost:
 
     def caller(self) -> Caller:
         variables = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
-        return Caller(uid=os.getuid(), pid=os.getpid(), home=os.path.expanduser("~"), variables=variables)
+        return Caller(
+            uid=os.getuid(),
+            user=user_name(os.getuid()),
+            pid=os.getpid(),
+            home=os.path.expanduser("~"),
+            variables=variables,
+        )
 
     def run(
         self,

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, frozen
+from attrs import Factory, asdict, frozen
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
@@ -29,7 +29,7 @@ _SHAPES: dict[type, dict[str, type | tuple[type, ...]]] = {
     Tail: {"text": str, "modified": _NUMBER, "complete": bool},
     FileInfo: {"modified": _NUMBER, "mode": int, "owner": str},
     Space: {"free_bytes": int, "total_bytes": int, "free_inodes": (int, type(None))},
-    Caller: {"uid": int, "pid": int, "home": str, "variables": dict},
+    Caller: {"uid": int, "user": str, "pid": int, "home": str, "variables": dict},
     StoppedClock: {"epoch": _NUMBER, "since_boot": _NUMBER, "offset": _NUMBER},
 }
 _ANSWERS = {"run": Output, "tail": Tail, "stat": FileInfo, "space": Space, "exchange": str, "listdir": list}
@@ -50,6 +50,8 @@ class Recording:
     answers: dict[Call, Any]
     counters: dict[str, Any]
     """The stored restart counters, for services whose events could not be read."""
+    rules: dict[str, Any] = Factory(dict)
+    """The operator's rule files."""
 
 
 def save(recording: Recording, path: Path) -> None:
@@ -63,9 +65,10 @@ def save(recording: Recording, path: Path) -> None:
         "clock": asdict(recording.clock),
         "caller": asdict(recording.caller),
         "counters": recording.counters,
+        "rules": recording.rules,
         "calls": calls,
     }
-    data = json.dumps(document, indent=1).encode() + b"\n"
+    data = json.dumps(document, indent=1, default=str).encode() + b"\n"
     try:
         write_private(path, gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
     except OSError as error:
@@ -124,7 +127,13 @@ def _parse(document: dict[str, Any]) -> Recording:
     caller = _typed(Caller, document["caller"])
     _typed(list, list(caller.variables.values()))
     clock = _typed(StoppedClock, document["clock"])
-    return Recording(clock=clock, caller=caller, answers=answers, counters=_typed(dict, document["counters"]))
+    return Recording(
+        clock=clock,
+        caller=caller,
+        answers=answers,
+        counters=_typed(dict, document["counters"]),
+        rules=_typed(dict, document["rules"]),
+    )
 
 
 def _typed(kind: type, value: Any) -> Any:

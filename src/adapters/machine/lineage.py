@@ -1,4 +1,4 @@
-"""Finds what this process runs under, so that a repair never ends the process that makes it."""
+"""Finds what a process runs under: whose port it is, or what a repair must not take down."""
 
 import re
 from contextlib import suppress
@@ -10,22 +10,25 @@ from ...ports import Host, HostError
 _MAX_DEPTH = 128
 
 
-def read_lineage(host: Host) -> Lineage:
-    pids = [host.caller().pid]
-    while pids[-1] > 1 and len(pids) < _MAX_DEPTH:
-        parent = _parent(host, pids[-1])
-        if parent is None and len(pids) == 1:
-            raise NurseError(
-                "It is not known what this process runs under, so it cannot be protected.",
-                "Mount /proc, or install `ps`.",
-            )
-        if parent is None:
-            break  # Another user's process, hidden by `hidepid`; the cgroup still names its unit.
+def own_lineage(host: Host) -> Lineage:
+    pid = host.caller().pid
+    lineage = lineage_of(host, pid)
+    if pid > 1 and len(lineage.pids) == 1:
+        raise NurseError(
+            "It is not known what this process runs under, so it cannot be protected.", "Mount /proc, or install `ps`."
+        )
+    return lineage
+
+
+def lineage_of(host: Host, pid: int) -> Lineage:
+    pids = [pid]
+    # The chain may stop early at another user's process, hidden by `hidepid`; the cgroup still names the unit.
+    while pids[-1] > 1 and len(pids) < _MAX_DEPTH and (parent := _parent(host, pids[-1])) is not None:
         pids.append(parent)
-    return Lineage(pids=frozenset(pids), units=frozenset(units_around(host, pids[0])))
+    return Lineage(pids=frozenset(pids), units=tuple(_units_around(host, pid)))
 
 
-def units_around(host: Host, pid: int) -> list[str]:
+def _units_around(host: Host, pid: int) -> list[str]:
     """The keys of the systemd services whose cgroup holds `pid`, innermost last."""
     keys: dict[str, None] = {}
     with suppress(HostError):

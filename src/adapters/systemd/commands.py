@@ -81,10 +81,11 @@ class Commands:
         entries, output = self._journalctl([f"{option}={name}", f"--lines={limit}"], mask, own)
         return entries, output.stderr.strip()
 
-    def stray_entries(self, pid: int, limit: int, mask: Callable[[str], str]) -> list[Entry]:
-        """What a process printed so shortly before it exited that the journal could not tell its unit."""
-        arguments = ["--boot", f"--lines={limit}", f"_PID={pid}"]
-        return self._journalctl(arguments, mask, lambda fields: "_SYSTEMD_INVOCATION_ID" not in fields)[0]
+    def stray_entries(self, tags: Sequence[str], since: float, until: float, mask: Callable[[str], str]) -> list[Entry]:
+        """The entries with these tags, between two moments, that belong to no unit."""
+        window = [f"--since=@{since:.6f}", f"--until=@{until:.6f}", "--lines=500"]
+        matches = [f"SYSLOG_IDENTIFIER={tag}" for tag in tags]
+        return self._journalctl([*window, *matches], mask, lambda fields: "_SYSTEMD_INVOCATION_ID" not in fields)[0]
 
     def _journalctl(
         self, arguments: Sequence[str], mask: Callable[[str], str], wanted: journal.Wanted

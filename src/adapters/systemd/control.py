@@ -5,7 +5,7 @@ from ...domain.redaction import one_line
 from ...domain.service import Action
 from ...ports import HostError
 from .commands import Commands
-from .units import PROPERTIES, Unit
+from .units import PROPERTIES, Unit, linked
 
 _ACT_TIMEOUT = 20.0
 _FOLLOWERS = ("RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo")
@@ -19,14 +19,9 @@ def dependents(commands: Commands, name: str) -> list[Unit]:
         found += [
             unit for unit in shown if unit["Id"] != name and unit.get("ActiveState") not in ("inactive", "failed")
         ]
-        layer = sorted({other for unit in shown for link in _FOLLOWERS for other in _names(unit, link)} - seen)
+        layer = sorted({other for unit in shown for other in linked(unit, _FOLLOWERS)} - seen)
         seen.update(layer)
     return found
-
-
-def _names(unit: Unit, link: str) -> list[str]:
-    """A name with a backslash is printed in quotes, its backslashes doubled."""
-    return [word.strip('"').replace("\\\\", "\\") for word in unit.get(link, "").split()]
 
 
 def act(commands: Commands, name: str, action: Action) -> bool:

@@ -8,19 +8,20 @@ from typing import cast
 
 from attrs import evolve
 
-from ...application.concurrency import Background
 from ...domain.errors import NurseError
 from ...domain.logs.lines import MAX_LINES, Log, LogLine, Run
 from ...domain.redaction import environment_mask, one_line
 from ...domain.service import Exit, Service
 from ...ports.host import Host, HostError
 from ..logfiles.runs import Runs, read_files
-from . import journal
+from . import journal, needs, strays, units
 from .commands import Commands
 from .journal import Entry
-from .units import Moment, Unit, number
+from .units import Moment, Unit, environment_files, number
 
-_DETAILS = "Id,Environment,EnvironmentFiles,StandardOutput,StandardError,FragmentPath,DropInPaths"
+_DETAILS = ",".join(
+    ("Id,Environment,StandardOutput,StandardError,FragmentPath,DropInPaths", strays.PROPERTIES, *needs.LINKS)
+)
 _SMALL_FILE = 64 << 10
 _OUTPUT_FILE = re.compile(r"(?m)^[ \t]*Standard(Output|Error)[ \t]*=[ \t]*(?:(?:append|file|truncate):(\S+))?")
 _BOOKKEEPING = (journal.RESTART_SCHEDULED, journal.STARTING, journal.STARTED, journal.STOPPED)
@@ -31,13 +32,16 @@ def read_log(host: Host, commands: Commands, service: Service, lines: int, momen
     details: Unit = {}
     with suppress(NurseError, IndexError):
         details = commands.show([unit["Id"]], _DETAILS, _without_environment)[0]
-    mask = environment_mask(_environment(host, details))
+    mask = environment_mask(_environment(host, unit, details))
     warnings: list[str] = []
-    runs = journal.split_runs(_entries(commands, unit, mask, moment, warnings))
+    runs = journal.split_runs(_entries(commands, unit, mask, warnings))
     current = next((run for run in runs if run[-1].invocation == unit.get("InvocationID")), None)
     if service.state not in ("running", "starting"):
         current = None
-    failed = _failed_run([run for run in runs if run is not current], service)
+    over = _over([run for run in runs if run is not current], service)
+    if over and journal.exit_of(over[-1]):
+        over[-1][:] = strays.with_strays(commands, {**unit, **details}, over[-1], mask, warnings)
+    failed = _with_twin(over, service) if over else []
 
     def label(run: list[Entry], entry: Entry) -> Run:
         if entry.kind in _BOOKKEEPING or not (run is current or any(run is one for one in failed)):
@@ -58,7 +62,10 @@ def read_log(host: Host, commands: Commands, service: Service, lines: int, momen
     started = moment.of(unit, "ExecMainStart")
     times = Runs(failed=failed[0][0].at if failed else None, current=started if service.pid else None)
     found += read_files(host, _output_files(host, details), lines, times, mask, warnings)
+    blocked, failed_needs = _dependencies(commands, details, service, runs[-1] if runs else [])
     return Log(
+        blocked=blocked,
+        failed_needs=failed_needs,
         lines=tuple(found),
         last_exit=_ending(failed[-1], service) if failed else None,
         unmarked_crashes=sum(journal.exit_of(run) is not None for run in runs),
@@ -66,35 +73,43 @@ def read_log(host: Host, commands: Commands, service: Service, lines: int, momen
     )
 
 
-def _entries(
-    commands: Commands, unit: Unit, mask: Callable[[str], str], moment: Moment, warnings: list[str]
-) -> list[Entry]:
-    pid, started = number(unit, "ExecMainPID"), moment.of(unit, "ExecMainStart")
-    by_pid = Background(lambda: commands.stray_entries(pid, MAX_LINES, mask) if pid and started else [])
+def _dependencies(
+    commands: Commands, details: Unit, service: Service, last_run: Sequence[Entry]
+) -> tuple[str | None, tuple[str, ...]]:
+    if service.state != "running" and last_run and last_run[0].fields.get("JOB_RESULT") == "dependency":
+        return last_run[0].message, needs.failed_needs(commands, details, needs.HARD)
+    if service.state == "stopped":
+        # BindsTo= stops a unit, as if on request, when the other one dies.
+        stops = [entry.message for entry in last_run if entry.kind == journal.STOPPED]
+        bound = needs.failed_needs(commands, details, ("BindsTo",)) if stops else ()
+        return (stops[-1] if bound else None), bound
+    return None, needs.failed_needs(commands, details, needs.LINKS)
+
+
+def _entries(commands: Commands, unit: Unit, mask: Callable[[str], str], warnings: list[str]) -> list[Entry]:
     try:
         entries, complaint = commands.unit_entries(unit["Id"], MAX_LINES, mask)
-        ended = moment.of(unit, "ExecMainExit") or moment.epoch
-        strays = [e for e in by_pid.result() if (started or 0) - 1 <= e.at <= ended + 5]
     except HostError as error:
         warnings.append(one_line(f"The journal could not be read: {error}. Try `journalctl` by hand."))
         return []
-    if not entries and (complaint or started):
+    if not entries and (complaint or number(unit, "ExecMainPID")):
         warnings.append(
             "The journal shows nothing for this unit. If that is for lack of permission, add this user to the "
             "systemd-journal group, or make the journal persistent."
         )
-    known = {(entry.at, entry.message) for entry in entries}
-    strays = [entry for entry in strays if (entry.at, entry.message) not in known]
-    return sorted([*entries, *strays], key=lambda entry: entry.at)
+    return entries
 
 
-def _failed_run(runs: Sequence[list[Entry]], service: Service) -> list[list[Entry]]:
-    """The run to explain, last; before it a twin that speaks for it, if its own output was lost."""
-    if service.state == "restarting" or service.crash_loop:  # A newer run may have begun since the table was read.
-        ended = [run for run in runs if any(e.kind in (journal.UNIT_FAILED, journal.RESTART_SCHEDULED) for e in run)]
-        runs = ended or runs
-    if not runs:
-        return []
+def _over(runs: Sequence[list[Entry]], service: Service) -> Sequence[list[Entry]]:
+    """The runs up to the one to explain. In a loop, a newer one may have begun since the table was read."""
+    if service.state == "restarting" or service.crash_loop:
+        ends = (journal.UNIT_FAILED, journal.RESTART_SCHEDULED)
+        return [run for run in runs if any(entry.kind in ends for entry in run)] or runs
+    return runs
+
+
+def _with_twin(runs: Sequence[list[Entry]], service: Service) -> list[list[Entry]]:
+    """The last run and, before it, one that ended the same way and speaks for it if its own output was lost."""
     last, ending = runs[-1], journal.exit_of(runs[-1])
     if ending is not None and ending.code and service.restarts and all(entry.from_manager for entry in last):
         for run in reversed(runs[-1 - min(service.restarts, 4) : -1]):
@@ -117,15 +132,15 @@ def _ending(run: Sequence[Entry], service: Service) -> Exit | None:
 
 
 def _without_environment(text: str) -> str:
-    return re.sub(r"(?m)^Environment(?:Files)?=.*\n?", "", text)
+    return re.sub(r"(?m)^Environment=.*\n?", "", units.scrub(text))
 
 
-def _environment(host: Host, details: Unit) -> dict[str, str]:
+def _environment(host: Host, unit: Unit, details: Unit) -> dict[str, str]:
     """The unit's variables, read only so that their values can be masked."""
     assignments = []
     with suppress(ValueError):
         assignments += shlex.split(details.get("Environment", ""))
-    for path in re.findall(r"(/.*?) \(ignore_errors=\w+\)", details.get("EnvironmentFiles", "")):
+    for path, _ in environment_files(unit):
         with suppress(HostError):
             assignments += host.tail(path, limit=_SMALL_FILE, scrub=lambda _: "").text.split("\n")
     pairs = (assignment.partition("=") for assignment in assignments if not assignment.lstrip().startswith("#"))

@@ -29,6 +29,7 @@ class Systemd:
         self._host = host
         self._clock = clock
         self._commands = Commands(host, scope)
+        self._user = host.caller().user if scope == "user" else "root"
         self.scope = scope
 
     def services(self, named: str | None = None) -> Listing:
@@ -42,7 +43,7 @@ class Systemd:
         active_targets = set(targets.result())
         services = []
         for name, unit in by_id.items():
-            service = self._with_memory(units.build_service(unit, self.scope, moment, active_targets))
+            service = self._with_memory(units.build_service(unit, self.scope, moment, active_targets, self._user))
             if name in restarted:
                 services.append(rates.with_events(service, events.get(name), moment.epoch))
             else:
@@ -54,7 +55,7 @@ class Systemd:
 
     def dependents(self, service: Service) -> Sequence[Service]:
         found = control.dependents(self._commands, cast(Unit, service.handle)["Id"])
-        return [units.build_service(unit, self.scope, self._moment(), ()) for unit in found]
+        return [units.build_service(unit, self.scope, self._moment(), (), self._user) for unit in found]
 
     def act(self, service: Service, action: Action) -> bool:
         name = cast(Unit, service.handle)["Id"]

@@ -1,7 +1,7 @@
 """From the properties that `systemctl show` prints to services."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
 from attrs import frozen
@@ -16,7 +16,8 @@ PROPERTIES = (
     "Id,LoadState,LoadError,ActiveState,SubState,UnitFileState,Type,Result,NRestarts,MainPID,MemoryCurrent,"
     "ExecMainPID,ExecMainCode,ExecMainStatus,ExecMainStartTimestampMonotonic,ExecMainExitTimestampMonotonic,"
     "InactiveExitTimestampMonotonic,StateChangeTimestampMonotonic,ConditionResult,ConditionTimestampMonotonic,"
-    "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User"
+    "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User,"
+    "EnvironmentFiles"
 )
 REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
 _BROKEN = ("bad-setting", "error")
@@ -49,12 +50,23 @@ def parse_units(text: str) -> list[Unit]:
 
 def scrub(text: str) -> str:
     """A command line can hold secrets, and only its program is read."""
-    return re.sub(r"(?m)^(ExecStart=\{ path=\S*) .*$", r"\1 }", text)
+    return re.sub(r"(?m)^(Exec\w+=\{ path=\S*) .*$", r"\1 }", text)
 
 
 def number(unit: Unit, key: str) -> int | None:
     value = unit.get(key, "")
     return int(value) if value.isdecimal() and int(value) < _NOT_SET else None
+
+
+def linked(unit: Unit, links: Iterable[str]) -> set[str]:
+    """The units named by these properties. A name with a backslash is printed in quotes, with it doubled."""
+    return {word.strip('"').replace("\\\\", "\\") for link in links for word in unit.get(link, "").split()}
+
+
+def environment_files(unit: Unit) -> list[tuple[str, bool]]:
+    """Each one's path, and whether it is optional."""
+    found = re.findall(r"(/.*?) \(ignore_errors=(\w+)\)", unit.get("EnvironmentFiles", ""))
+    return [(path, ignored == "yes") for path, ignored in found]
 
 
 def exists(unit: Unit) -> bool:
@@ -89,7 +101,9 @@ def restarted_lately(unit: Unit, moment: Moment) -> bool:
     return number(unit, "NRestarts") != 0 and state != "stopped" and recent
 
 
-def build_service(unit: Unit, scope: Scope, moment: Moment, active_targets: Collection[str]) -> Service:
+def build_service(
+    unit: Unit, scope: Scope, moment: Moment, active_targets: Collection[str], manager_user: str
+) -> Service:
     """The service, as far as it can be told without the journal."""
     state = state_of(unit)
     up = state in ("running", "starting")
@@ -111,8 +125,9 @@ def build_service(unit: Unit, scope: Scope, moment: Moment, active_targets: Coll
         actions=_actions(unit),
         program=Program(
             path=path[1] if path else None,
-            directory=unit.get("WorkingDirectory", "").lstrip("!-") or None,
-            user=unit.get("User") or None,
+            directory=unit.get("WorkingDirectory", "").lstrip("!-") or ("/" if scope == "system" else None),
+            user=unit.get("User") or manager_user,
+            environment_files=tuple(path for path, optional in environment_files(unit) if not optional),
         ),
         handle=unit,
     )

@@ -12,9 +12,12 @@ SEVERITIES: tuple[Severity, ...] = ("critical", "warning", "info")
 
 @frozen(kw_only=True)
 class Check:
-    """What a read-only look at the machine says about a finding now."""
+    """What a read-only look at the machine says about a finding now.
 
-    status: Literal["confirmed", "cleared", "unchecked"]
+    "observed" gives facts that settle nothing; "unchecked" says why no look was possible.
+    """
+
+    status: Literal["confirmed", "cleared", "observed", "unchecked"]
     detail: str
 
 
@@ -67,7 +70,11 @@ class Diagnosis:
     def summary(self) -> str:
         """The diagnosis in a sentence."""
         if self.findings:
-            return self.findings[0].explanation
+            first = self.findings[0]
+            if first.check is None or first.check.status not in ("confirmed", "cleared"):
+                return first.explanation
+            cleared = "That has since cleared. " if first.check.status == "cleared" else ""
+            return f"{first.explanation} {cleared}{first.check.detail}"
         if self.up:
             return "It is up, and its recent log shows no lasting failure."
         if self.last_lines:

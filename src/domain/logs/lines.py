@@ -10,6 +10,7 @@ Run = Literal["earlier", "failed", "current", "unknown"]
 
 MAX_LINES = 1000
 DEFAULT_LINES = 120
+SAVED_LOG_LINES = 10_000
 
 
 @frozen
@@ -32,9 +33,14 @@ class Log:
 
     `last_exit` is how the latest run ended, where the log tells more than the table. `unmarked_crashes`
     counts the earlier deaths whose last words may be among the lines of unknown run.
+
+    `failed_needs` holds the keys of failed services that this one depends on. `blocked` is the supervisor's
+    own line, where it says that a dependency is why this one is not running.
     """
 
     lines: tuple[LogLine, ...] = ()
     last_exit: Exit | None = None
     unmarked_crashes: int = 0
+    failed_needs: tuple[str, ...] = ()
+    blocked: str | None = None
     warnings: tuple[str, ...] = ()

@@ -80,7 +80,7 @@ class Stamp:
 
 @frozen(kw_only=True)
 class Lineage:
-    """What this process runs under: its own and its ancestors' ids, and the keys of the units around it."""
+    """What a process runs under: its own and its ancestors' ids, and the keys of its units, outermost first."""
 
     pids: frozenset[int]
-    units: frozenset[str] = frozenset()
+    units: tuple[str, ...] = ()

@@ -1,0 +1,27 @@
+"""The failed units behind one that is down."""
+
+from contextlib import suppress
+
+from ...domain.errors import NurseError
+from .commands import Commands
+from .units import Unit, linked, state_of
+
+HARD = ("Requires", "Requisite", "BindsTo")
+LINKS = (*HARD, "Wants", "After")
+_PROPERTIES = ",".join(("Id", "LoadState", "ActiveState", "SubState", "Result", *HARD))
+_DEPTH = 5
+
+
+def failed_needs(commands: Commands, unit: Unit, links: tuple[str, ...]) -> tuple[str, ...]:
+    """Their keys. The search goes on through units that are only waiting on another."""
+    prefix = "system" if commands.scope == "system" else "systemd"
+    seen = {unit.get("Id", "")}
+    layer = linked(unit, links)
+    with suppress(NurseError):
+        for _ in range(_DEPTH):
+            shown = commands.show(sorted(name for name in layer - seen if not name.endswith(".slice")), _PROPERTIES)
+            seen |= layer
+            if failed := [one["Id"] for one in shown if state_of(one) in ("errored", "restarting")]:
+                return tuple(f"{prefix}:{name}" for name in failed)
+            layer = {name for one in shown if state_of(one) == "stopped" for name in linked(one, HARD)}
+    return ()

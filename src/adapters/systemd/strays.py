@@ -1,0 +1,54 @@
+"""Finds a run's last words where the journal has not filed them under its unit.
+
+The journal looks a line's unit up by its writer's PID. For a process that exits at once, such as a
+command in a start script, it can be too late, and the entry then has only a PID, a stream and a tag.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ...ports.host import HostError
+from .commands import Commands
+from .journal import Entry
+from .units import Unit, number
+
+PROPERTIES = "SyslogIdentifier,ExecStartPre"
+GUESSED = (
+    "The journal names no unit for this run's lines. They were matched to it by program name and time, "
+    "and could be another unit's."
+)
+_BEFORE_THE_END = 5.0
+_LAG = 1.0
+
+
+def with_strays(
+    commands: Commands, unit: Unit, run: Sequence[Entry], mask: Callable[[str], str], warnings: list[str]
+) -> list[Entry]:
+    commands_run = f"{unit.get('ExecStart', '')} {unit.get('ExecStartPre', '')}"
+    programs = {posixpath.basename(path) for path in re.findall(r"\{ path=(\S+)", commands_run)}
+    tags = sorted({unit["SyslogIdentifier"]} if unit.get("SyslogIdentifier") else programs)
+    end = run[-1].at
+    since = max(run[0].at - 0.1, end - _BEFORE_THE_END)
+    found: list[Entry] = []
+    with suppress(HostError):
+        found = commands.stray_entries(tags, since, end + _LAG, mask) if tags else []
+    found = [entry for entry in found if entry not in run]
+    main = number(unit, "ExecMainPID") or 0
+    streams = {_stream(entry) for entry in run} | {_stream(entry) for entry in found if _pid(entry) == main}
+    streams.discard("")
+    if not streams:
+        children = {_stream(entry) for entry in found if _pid(entry) > main and entry.at <= end + 0.1}
+        if len(children) == 1:
+            streams = children
+            warnings.append(GUESSED)
+    return sorted([*run, *(entry for entry in found if _stream(entry) in streams)], key=lambda entry: entry.at)
+
+
+def _stream(entry: Entry) -> str:
+    return entry.fields.get("_STREAM_ID", "")
+
+
+def _pid(entry: Entry) -> int:
+    return number(entry.fields, "_PID") or 0

@@ -1,0 +1,41 @@
+"""A service that is down because another one is."""
+
+from attrs import evolve
+
+from ..logs.lines import Log
+from ..redaction import one_line
+from .findings import Check, Diagnosis, Finding
+
+CAUSE = "dependency_unreachable"
+
+
+def concerns(diagnosis: Diagnosis, log: Log) -> bool:
+    """Whether the state of the services that this one needs bears on its diagnosis."""
+    return log.blocked is not None or (bool(log.failed_needs) and diagnosis.headline == CAUSE)
+
+
+def point_to(diagnosis: Diagnosis, log: Log, culprit: Diagnosis | None) -> Diagnosis:
+    """Name the failed dependency and its cause. `culprit` is its diagnosis, if it is a service."""
+    name = one_line(log.failed_needs[0].partition(":")[2]) if log.failed_needs else None
+    root = culprit.findings[0] if culprit and culprit.findings else None
+    why = f"It needs {name}, which has failed" + (f" with {root.cause}: {root.explanation}" if root else ".")
+    step = f"Mend {name} first, then start this one. {root.remediation if root else ''}".strip()
+    if log.blocked is None:
+        first, *rest = diagnosis.findings
+        return evolve(
+            diagnosis, findings=(evolve(first, explanation=f"{first.explanation} {why}", remediation=step), *rest)
+        )
+    finding = Finding(
+        cause=CAUSE,
+        severity="critical",
+        confidence=0.98,
+        explanation=why if name else "It was not started, because a unit that it requires had failed.",
+        evidence=(one_line(log.blocked), *(root.evidence[:2] if root else ())),
+        remediation=step if name else "Start it again.",
+        subject=name,
+        subject_kind="unit" if name else None,
+        check=Check(status="confirmed", detail=f"{name} is still down.")
+        if name
+        else Check(status="cleared", detail="None of the units that it requires is failed now."),
+    )
+    return evolve(diagnosis, findings=(finding,), last_lines=())

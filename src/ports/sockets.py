@@ -1,0 +1,26 @@
+"""Who listens where on the machine."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from attrs import frozen
+
+from ..domain.repair.values import Lineage
+
+
+@frozen(kw_only=True)
+class Listener:
+    """`address` is where it is bound, "*" for everywhere. Another user's process may have no `pid`."""
+
+    address: str
+    tcp: bool = True
+    pid: int | None = None
+    program: str | None = None
+
+
+class Sockets(Protocol):
+    def listeners(self, port: int) -> Sequence[Listener]:
+        """Who listens on a local port, found without connecting to it. Raises HostError if that is not known."""
+
+    def lineage(self, pid: int) -> Lineage:
+        """What a process runs under, as far as can be told."""

@@ -1,0 +1,39 @@
+import pytest
+
+from agent_nurse import Nurse
+from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.domain.service import Program
+from agent_nurse.ports import HostError
+from support.fakes import FakeSupervisor, crashed
+
+
+class Blind(LocalHost):
+    def run(self, *_, **__):
+        raise HostError("denied", "no entry")
+
+    tail = stat = space = run
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Error: listen EADDRINUSE: address already in use :::3000",
+        "Error: connect ECONNREFUSED 127.0.0.1:5432",
+        "Error: connect ECONNREFUSED 192.0.2.1:5432",
+        "OSError: [Errno 28] No space left on device: '/srv/x'",
+        "FileNotFoundError: [Errno 2] No such file or directory: '/srv/x'",
+        "FileNotFoundError: [Errno 2] No such file or directory: 'relative'",
+        "PermissionError: [Errno 13] Permission denied: '/srv/x'",
+    ],
+)
+def test_a_check_that_cannot_run_lowers_nothing_and_says_so(line):
+    pm2 = FakeSupervisor(crashed(), logs={"api": line})
+    plain, checked = (Nurse([pm2], host=host).triage("api").findings[0] for host in (None, Blind()))
+    assert (plain.check, checked.check.status) == (None, "unchecked")
+    assert (checked.cause, checked.confidence) == (plain.cause, plain.confidence)
+
+
+def test_a_containers_paths_are_not_looked_for_here():
+    log = "FileNotFoundError: [Errno 2] No such file or directory: '/tmp'"
+    pm2 = FakeSupervisor(crashed(program=Program(path="/usr/bin/docker")), logs={"api": log})
+    assert Nurse([pm2], host=LocalHost()).triage("api").findings[0].check.status == "unchecked"
