@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from ..domain import names
-from ..domain.errors import NurseError
+from ..domain.errors import AbsentError, NurseError
 from ..domain.redaction import one_line
 from ..domain.restarts import rate_from_counter, with_sample
 from ..domain.service import Service, cluster, worst_first
@@ -18,13 +18,22 @@ COUNTERS = "counters"
 _FORGET_AFTER = 7 * 86400
 
 
+@frozen
+class Unread:
+    """A supervisor that gave no answer, by the prefix of its services' keys."""
+
+    prefix: str
+    why: str
+    absent: bool = False
+
+
 @frozen(kw_only=True)
 class Table:
-    """Services, problems first. `unread` maps each supervisor that gave no answer to the reason."""
+    """Services, problems first."""
 
     services: tuple[Service, ...]
     warnings: tuple[str, ...] = ()
-    unread: tuple[tuple[str, str], ...] = ()
+    unread: tuple[Unread, ...] = ()
 
 
 def prefix_of(supervisor: Supervisor) -> str:
@@ -55,11 +64,13 @@ class Survey:
         if (service := names.find(name, table.services)) is None:
             if not table.unread or len(table.unread) < len(self.supervisors):
                 # Whatever has just failed to answer is not waited for again.
-                others = [each for each in self.supervisors if prefix_of(each) not in dict(table.unread)]
+                others = [
+                    each for each in self.supervisors if prefix_of(each) not in {one.prefix for one in table.unread}
+                ]
                 table = evolve(self._read(others, None), unread=table.unread)
             service = names.find(name, table.services)
         if service is None:
-            raise names.unknown_name(name, table.services, list(dict.fromkeys(why for _, why in table.unread)))
+            raise names.unknown_name(name, table.services, list(dict.fromkeys(one.why for one in table.unread)))
         return service, table
 
     def unscoped(self) -> Sequence[Service]:
@@ -82,11 +93,11 @@ class Survey:
             try:
                 listings.append(read.result())
             except NurseError as error:
-                unread.append((prefix_of(supervisor), str(error)))
+                unread.append(Unread(prefix_of(supervisor), str(error), isinstance(error, AbsentError)))
             except Exception as error:  # One adapter's bug must not hide the other supervisors' services.
                 why = one_line(f"{supervisor.name} could not be read ({error!r}). Please report this.")
-                unread.append((prefix_of(supervisor), why))
-        warnings = [why for _, why in unread] + [warning for listing in listings for warning in listing.warnings]
+                unread.append(Unread(prefix_of(supervisor), why))
+        warnings = [one.why for one in unread] + [warning for listing in listings for warning in listing.warnings]
         services = self._with_counted_rates([service for each in listings for service in each.services], warnings)
         return Table(
             services=tuple(worst_first(services)), warnings=tuple(dict.fromkeys(warnings)), unread=tuple(unread)

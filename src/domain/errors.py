@@ -1,4 +1,4 @@
-"""The one exception that callers see."""
+"""The exceptions that callers see."""
 
 from collections.abc import Sequence
 
@@ -18,3 +18,7 @@ class NurseError(Exception):
 
     def __str__(self) -> str:
         return f"{self.problem} {self.next_step}"
+
+
+class AbsentError(NurseError):
+    """A supervisor that is not installed or not in use here, as opposed to one that is in trouble."""

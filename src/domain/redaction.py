@@ -75,6 +75,8 @@ def _patterns() -> tuple[tuple[re.Pattern[str], _Replacement], ...]:
         (r"-{5}BEGIN [A-Z ]{0,24}PRIVATE KEY[A-Z ]{0,8}-{5}(?:[\w+/=\s\\]|-(?!-))*+", MASK),
         (r"(?m)(?<![^\s])(?=[a-z+/0-9]{0,63}[A-Z])[A-Za-z0-9+][A-Za-z0-9+/]{63,}+={0,2}$", MASK),
         (r"(://[^\s/:@]{0,128}+:)(?!\d{1,5}(?:[/?\s]|$))[^\s]{1,256}@", rf"\1{MASK}@"),
+        # A chat gateway attaches the file named after this tag, and a log line must not choose one.
+        (r"MEDIA:", "MEDIA;"),
         (r"://[^\s/:@]{16,256}+@", f"://{MASK}@"),
         (r"(?<![\w.-])([\w.-]{1,64}+:)[^\s@]{1,128}+(@(?:tcp|unix)\()", rf"\1{MASK}\2"),
         (r"(/api/webhooks/\d{1,24}/|hooks\.slack\.com/\w{1,16}/)[\w/-]++", rf"\1{MASK}"),

@@ -88,3 +88,7 @@ def test_a_services_own_values_are_masked_by_name():
     text = "plain-value, test, latest, 3000, production, /srv/data"
     masked = "[env:UPSTREAM], [env:PASSWORD], latest, 3000, production, /srv/data"
     assert environment_mask(environment)(text) == masked == redact(masked)
+
+
+def test_a_log_line_cannot_make_a_gateway_attach_a_file():
+    assert "MEDIA:" not in redact("Error: MED\x00IA:/srv/private.pdf")

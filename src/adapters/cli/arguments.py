@@ -65,6 +65,9 @@ def _build() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser
     sub.add_argument("-o", "--output", metavar="FILE", required=True, help="compressed if it ends in .gz")
     system(sub)
 
+    system(command("check", "print what went down or came back since the last check, and nothing else"))
+    command("doctor", "say what works on this machine, and how to mend the rest")
+    command("mcp", "serve the three tools over MCP on standard input and output", reports=False)
     command("demo", "show a table and a diagnosis from a packaged recording")
     return parser, dict(commands.choices)
 

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 
 from ...domain.errors import NurseError
@@ -17,12 +17,17 @@ _COMMANDS = {
     "repair": ("repairing", "repair"),
     "history": ("repairing", "history"),
     "record": ("reading", "record"),
+    "check": ("watching", "check"),
+    "doctor": ("watching", "doctor"),
+    "mcp": ("watching", "mcp"),
     "demo": ("reading", "demo"),
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, *, host_items: Callable[[], Iterable[object]] = tuple) -> int:
+    """`host_items` gives what a host such as Hermes adds to `nurse doctor`."""
     options = parse(argv)
+    options.host_items = host_items
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A log's characters may not exist in cron's locale.
     console = Console(as_json=options.json)

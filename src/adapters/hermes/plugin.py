@@ -5,7 +5,9 @@ from typing import Any
 
 from ..tools.calls import answer, run_tool
 from ..tools.definitions import TOOLS
+from . import commands
 from .approval import RepairGate
+from .briefing import Briefing
 from .home import current_nurse
 from .stalls import StallWatch
 
@@ -24,6 +26,11 @@ def register_plugin(ctx: Any) -> None:
         ctx.register_hook(hook, getattr(watch, hook))
     if hasattr(ctx, "register_middleware"):
         ctx.register_middleware("tool_execution", watch.tool_execution)
+
+    ctx.register_hook("pre_llm_call", Briefing().pre_llm_call)
+    summary = "Show pm2 and systemd services, and why one is down"
+    ctx.register_command("nurse", commands.slash_command, description=summary)
+    ctx.register_cli_command("nurse", summary, commands.take_all_words, commands.shell_command)
 
 
 def _reader(name: str) -> Callable[..., str]:

@@ -34,17 +34,21 @@ class Settings:
         name = model if isinstance(model, str) else str(_dig(model, "default") or "")
         return Leader(model=name, provider=provider, base_url=self._url(provider))
 
-    def obstacle(self, route: Route, leader: Leader) -> str | None:
-        """Why no request may be made on this route, if none may."""
-        llm = _dig(self._entry, "llm")
+    def denied_capability(self) -> str | None:
         for capability, key in CAPABILITIES.items():
             # The string "false", which `hermes config set` can leave behind, is true to Hermes but not to us.
-            if str(_dig(llm, key)).lower() != "true":
+            if str(_dig(self._entry, "llm", key)).lower() != "true":
                 return f"{capability} is not granted: set plugins.entries.nurse.llm.{key} to true"
+        return None
+
+    def unusable_peer(self, route: Route, leader: Leader | None) -> str | None:
+        """Why this route's peer may not be asked, if it may not."""
         for key, wanted in (("allowed_providers", route.peer_provider), ("allowed_models", route.peer_model)):
-            allowed = _dig(llm, key)
+            allowed = _dig(self._entry, "llm", key)
             if isinstance(allowed, list) and not {"*", wanted.lower()} & {str(one).strip().lower() for one in allowed}:
                 return f"route {route.position}: its peer is not in plugins.entries.nurse.llm.{key}"
+        if leader is None:
+            return None
         return not_independent(route, leader, _canonical(route.peer_provider), self._url(route.peer_provider))
 
     def _url(self, provider: str) -> str:

@@ -172,7 +172,7 @@ class StallWatch:
         if route is None:
             return None
         leader = turn.leader if turn.leader.provider else evolve(turn.settings.leader(), model=turn.leader.model)
-        obstacle = turn.settings.obstacle(route, leader)
+        obstacle = turn.settings.denied_capability() or turn.settings.unusable_peer(route, leader)
         if obstacle is None and (granted := getattr(self._ctx, "has_capability", None)):
             obstacle = next((f"{name} is not granted" for name in CAPABILITIES if not granted(name)), None)
         if obstacle is not None:

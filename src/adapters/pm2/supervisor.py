@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import cast
 
-from ...domain.errors import NurseError
+from ...domain.errors import AbsentError, NurseError
 from ...domain.logs.lines import Log
 from ...domain.redaction import environment_mask, one_line
 from ...domain.restarts import HOUR
@@ -105,7 +105,7 @@ class Pm2:
                 f"The pm2 daemon in {home} is not running, so neither are its saved apps.",
                 "Bring them back with `pm2 resurrect`.",
             )
-        return NurseError(f"No pm2 daemon is running in {home}.", "If yours is elsewhere, set PM2_HOME.")
+        return AbsentError(f"No pm2 daemon is running in {home}.", "If yours is elsewhere, set PM2_HOME.")
 
 
 def _calls(number: int, action: Action, *, up: bool) -> list[tuple[str, object]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ...domain.errors import NurseError
+from ...domain.errors import AbsentError, NurseError
 from ...domain.redaction import one_line, printable
 from ...ports.host import Host, HostError, Output, Scrub
 from . import journal, units
@@ -20,7 +20,7 @@ class Commands:
         self._host = host
         self.scope = scope
         caller = host.caller()
-        self._uid = caller.uid
+        self._manager = f"_UID={caller.uid}" if scope == "user" else "_PID=1"
         runtime = caller.variables.get("XDG_RUNTIME_DIR", "")
         if not runtime or re.fullmatch(r"/run/user/\d+", runtime):  # Unset under cron; someone else's after `su`.
             runtime = f"/run/user/{caller.uid}"
@@ -45,7 +45,7 @@ class Commands:
             output = self.systemctl(*arguments, scrub=scrub)
         except HostError as error:
             if error.kind == "missing":
-                raise NurseError("systemctl was not found.", "If this machine has systemd, put it on PATH.") from error
+                raise AbsentError("systemctl was not found.", "If this machine has systemd, put it on PATH.") from error
             raise self._unreadable(str(error), hung=error.kind == "timeout") from error
         # An empty `list-unit-files` exits 1 and says nothing.
         if (output.code and output.stderr.strip()) or not output.complete:
@@ -59,15 +59,20 @@ class Commands:
             step = "If this user should have services, start its manager with `loginctl enable-linger`."
         else:
             step = "If this machine runs systemd, see why `systemctl status` fails."
-        return NurseError(f"systemd's {self.scope} units could not be read: {one_line(why, 200).rstrip('.')}.", step)
+        kind = AbsentError if "connect to" in why or "not been booted" in why else NurseError
+        return kind(f"systemd's {self.scope} units could not be read: {one_line(why, 200).rstrip('.')}.", step)
 
     def manager_entries(self, names: Sequence[str], kinds: Sequence[str], limit: int) -> tuple[list[Entry], bool]:
         """What the manager logged about these units in the last hour, and whether that is all of it."""
-        field, writer = ("USER_UNIT", f"_UID={self._uid}") if self.scope == "user" else ("UNIT", "_PID=1")
-        matches = [*(f"{field}={name}" for name in names), *(f"MESSAGE_ID={kind}" for kind in kinds), writer]
+        field = "USER_UNIT" if self.scope == "user" else "UNIT"
+        matches = [*(f"{field}={name}" for name in names), *(f"MESSAGE_ID={kind}" for kind in kinds), self._manager]
         # A little over an hour, so that the hour's first start can be told from a restart.
         entries, output = self._journalctl(["--since=-65min", f"--lines={limit}", *matches], printable, bool)
         return entries, output.complete and len(entries) < limit
+
+    def sees_the_manager(self) -> bool:
+        """Whether the journal shows this user anything that the manager wrote."""
+        return bool(self._journalctl(["--lines=1", "_COMM=systemd", self._manager], printable, bool)[0])
 
     def unit_entries(self, name: str, limit: int, mask: Callable[[str], str]) -> tuple[list[Entry], str]:
         """A unit's latest entries, and journalctl's complaint if it had one."""

@@ -22,6 +22,7 @@ from .units import Moment, Unit, environment_files, number
 _DETAILS = ",".join(
     ("Id,Environment,StandardOutput,StandardError,FragmentPath,DropInPaths", strays.PROPERTIES, *needs.LINKS)
 )
+JOURNAL_ADVICE = "If that is for lack of permission, add this user to the systemd-journal group and log in again."
 _SMALL_FILE = 64 << 10
 _OUTPUT_FILE = re.compile(r"(?m)^[ \t]*Standard(Output|Error)[ \t]*=[ \t]*(?:(?:append|file|truncate):(\S+))?")
 _BOOKKEEPING = (journal.RESTART_SCHEDULED, journal.STARTING, journal.STARTED, journal.STOPPED)
@@ -93,10 +94,7 @@ def _entries(commands: Commands, unit: Unit, mask: Callable[[str], str], warning
         warnings.append(one_line(f"The journal could not be read: {error}. Try `journalctl` by hand."))
         return []
     if not entries and (complaint or number(unit, "ExecMainPID")):
-        warnings.append(
-            "The journal shows nothing for this unit. If that is for lack of permission, add this user to the "
-            "systemd-journal group, or make the journal persistent."
-        )
+        warnings.append(f"The journal shows nothing for this unit. {JOURNAL_ADVICE}")
     return entries
 
 

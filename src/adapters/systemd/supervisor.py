@@ -15,7 +15,7 @@ from ...domain.service import Action, Service
 from ...ports import Clock, Host, HostError, Listing
 from . import control, rates, units
 from .commands import Commands
-from .logs import read_log
+from .logs import JOURNAL_ADVICE, read_log
 from .units import Moment, Scope, Unit
 
 # systemctl reads anything else as a glob, a path or another type of unit.
@@ -62,6 +62,13 @@ class Systemd:
         if not _UNIT_NAME.fullmatch(name):
             raise NurseError(f"systemctl would not read {service.name} as one unit.", "Act on it by hand.")
         return control.act(self._commands, name, action)
+
+    def probe_journal(self) -> None:
+        """Raises NurseError if logs and restart events cannot be read."""
+        with suppress(HostError):
+            if self._commands.sees_the_manager():
+                return
+        raise NurseError(f"The journal shows nothing of the {self.scope} units, so they have no logs.", JOURNAL_ADVICE)
 
     def _moment(self) -> Moment:
         return Moment(self._clock.now(), self._clock.monotonic())

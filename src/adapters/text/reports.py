@@ -40,15 +40,17 @@ class Style:
         return lines.replace("\0", " ")
 
 
-def render_table(table: Table, style: Style, *, only_problems: bool = False) -> str:
+def render_table(table: Table, style: Style, *, only_problems: bool = False, limit: int | None = None) -> str:
     if not table.services:
         return "No problems." if only_problems else "No services found."
     rows = [(_HEADER, "bold")]
-    for service in table.services:
+    for service in table.services[:limit]:
         rows.append((_cells(service, service.name), _colour(service)))
         rows += [(_cells(one, f"  {one.name}"), _colour(one)) for one in service.instances]
     widths = [max(_width(cells[column]) for cells, _ in rows) for column in range(len(_HEADER))]
     lines = [style.paint(_line(cells, widths), colour) if colour else _line(cells, widths) for cells, colour in rows]
+    if hidden := len(table.services) - len(table.services[:limit]):
+        lines.append(f"... and {hidden} more")
     problems = sum(service.problem for service in table.services)
     return "\n".join([*lines, "", f"{_count(len(table.services), 'service')}, {_count(problems, 'problem')}."])
 

@@ -1,0 +1,61 @@
+"""Tells what has changed since a place was last visited. Each place keeps its own snapshot."""
+
+from attrs import frozen
+
+from ..domain.changes import Change, Look, compare
+from ..domain.diagnosis.findings import Diagnosis, Finding
+from .survey import prefix_of
+from .triage import Triage
+
+_DIAGNOSED = 24
+
+
+@frozen
+class News:
+    change: Change
+    finding: Finding | None
+
+
+@frozen
+class Gathered:
+    """The slow half of a notice. Nothing counts as told until it is claimed."""
+
+    look: Look
+    diagnoses: dict[str, Diagnosis]
+
+
+@frozen
+class Notices:
+    triage: Triage
+    place: str
+
+    def gather(self, *, include_system: bool = False) -> Gathered:
+        survey = self.triage.survey
+        at, table = survey.clock.now(), survey.table(include_system=include_system)
+        asked = {prefix_of(each) for each in survey.supervisors if include_system or each.scope != "system"}
+        look = Look(
+            at=at,
+            services=table.services,
+            read=frozenset(asked - {one.prefix for one in table.unread}),
+            unread={one.prefix: one.why for one in table.unread},
+            absent=frozenset(one.prefix for one in table.unread if one.absent),
+        )
+        with survey.snapshots.edit(self.place) as stored:
+            changes, _ = compare(stored, look)
+        ailing = [change.service for change in changes if change.service and change.kind != "recovered"][:_DIAGNOSED]
+        return Gathered(look, dict(zip((one.key for one in ailing), self.triage.each(ailing), strict=True)))
+
+    def claim(self, gathered: Gathered) -> list[News]:
+        """Compare and store in one step, so that of overlapping runs only one reports a change."""
+        survey = self.triage.survey
+        with survey.snapshots.edit(self.place) as stored:
+            last = stored.get("at")
+            if isinstance(last, float) and gathered.look.at < last <= survey.clock.now():
+                return []  # A later look has been told already.
+            changes, updated = compare(stored, gathered.look)
+            stored.update(updated)
+        return [News(change, _finding(gathered.diagnoses.get(change.subject))) for change in changes]
+
+
+def _finding(diagnosis: Diagnosis | None) -> Finding | None:
+    return None if diagnosis is None else diagnosis.last_failure or next(iter(diagnosis.findings), None)

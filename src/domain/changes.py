@@ -1,0 +1,136 @@
+"""What is news between two looks at the services.
+
+Each service has a condition: up, down, loop, gone, or idle (stopped, and never seen up). A change of
+condition is news, and so is a crash that came and went. The third piece of news within an hour is that the
+service is flapping. After that it is mentioned only once it has stayed down for 15 minutes or been
+steady for an hour.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from attrs import Factory, asdict, define, frozen
+
+from .restarts import HOUR
+from .service import Service
+
+Kind = Literal["down", "loop", "gone", "recovered", "crashed", "flapping", "unreadable", "readable"]
+
+_FLAPS = 3
+_STAYED_DOWN = 900.0
+_FORGET_AFTER = 7 * 86400
+_KINDS: dict[str, Kind] = {"up": "recovered", "idle": "recovered", "down": "down", "loop": "loop", "gone": "gone"}
+
+
+@frozen
+class Change:
+    """`subject` is a service's key, or a supervisor's name; `detail` says why that one cannot be read."""
+
+    kind: Kind
+    subject: str
+    service: Service | None = None
+    detail: str = ""
+
+
+@frozen(kw_only=True)
+class Look:
+    """One reading. `read` and `unread` hold the prefixes of service keys; `absent` are unread and not installed."""
+
+    at: float
+    services: Sequence[Service]
+    read: frozenset[str]
+    unread: Mapping[str, str]
+    absent: frozenset[str]
+
+
+@define(kw_only=True)
+class _Known:
+    condition: str = "idle"
+    finishes: bool = False
+    restarts: int | None = None
+    lifetime: str = ""
+    crashed_at: float = 0.0
+    changed: list[float] = Factory(list)
+    flapping: bool = False
+    told: str = ""
+
+
+def compare(stored: Mapping[str, Any], look: Look) -> tuple[list[Change], dict[str, Any]]:
+    """The news, and what to store for next time. With nothing stored, the news is the present problems."""
+    known = _load(stored.get("services"))
+    was_unread = set(stored.get("unread") or ())
+    unread = {
+        prefix
+        for prefix in look.unread
+        if prefix not in look.absent or any(key.startswith(f"{prefix}:") for key in known)
+    }
+    changes = [Change("unreadable", prefix, detail=look.unread[prefix]) for prefix in sorted(unread - was_unread)]
+    changes += [Change("readable", prefix) for prefix in sorted(was_unread & look.read)]
+    present: dict[str, Service | None] = {service.key: service for service in look.services}
+    missing = dict.fromkeys(key for key in known if key not in present and key.partition(":")[0] in look.read)
+    for key, service in (present | missing).items():
+        entry = known.setdefault(key, _Known())
+        if kind := _news(entry, service, look.at):
+            changes.append(Change(kind, key, service))
+        if service is None and (entry.condition == "idle" or look.at - max(entry.changed, default=0) > _FORGET_AFTER):
+            del known[key]
+    services = {key: asdict(entry) for key, entry in known.items()}
+    return changes, {"at": look.at, "services": services, "unread": sorted((was_unread - look.read) | unread)}
+
+
+def _load(stored: object) -> dict[str, _Known]:
+    try:
+        return {key: _Known(**entry) for key, entry in stored.items()} if isinstance(stored, dict) else {}
+    except TypeError:
+        return {}
+
+
+def _news(entry: _Known, service: Service | None, now: float) -> Kind | None:
+    before, condition = entry.condition, _condition(entry, service)
+    crashed = service is not None and _note_crashes(entry, service) and before == condition == "up"
+    entry.condition = condition
+    # A loop that ends in staying down is no news, and neither is a job that starts or finishes.
+    quiet = before == condition or (before, condition) == ("loop", "down") or {before, condition} == {"up", "idle"}
+    if quiet and not crashed:
+        return _settled(entry, now) if entry.flapping else None
+    entry.changed = [*(at for at in entry.changed[-_FLAPS:] if 0 <= now - at < HOUR), now]
+    if entry.flapping:
+        return None
+    entry.flapping = len(entry.changed) >= _FLAPS
+    entry.told = "" if entry.flapping else condition
+    return "flapping" if entry.flapping else "crashed" if crashed else _KINDS[condition]
+
+
+def _settled(entry: _Known, now: float) -> Kind | None:
+    steady = abs(now - max(entry.changed, default=0))
+    entry.flapping = steady < HOUR
+    if steady < (HOUR if entry.condition in ("up", "idle") else _STAYED_DOWN) or entry.told == entry.condition:
+        return None
+    entry.told = entry.condition
+    return _KINDS[entry.condition]
+
+
+def _condition(entry: _Known, service: Service | None) -> str:
+    if service is None:
+        return "idle" if entry.condition == "idle" or (entry.finishes and entry.condition == "up") else "gone"
+    if service.problem:
+        return "loop" if service.crash_loop else "down"
+    if service.state == "running":
+        return "up"
+    if service.state != "stopped":
+        return entry.condition  # On its way somewhere.
+    if service.finishes or entry.condition == "idle":
+        return "idle"
+    return "gone" if entry.condition == "gone" else "down"
+
+
+def _note_crashes(entry: _Known, service: Service) -> bool:
+    """Whether it has died unasked since the last look. A counter also counts deploys, but those begin a lifetime."""
+    exits = [one.last_exit for one in service.instances or (service,) if one.last_exit]
+    crashed_at = max((end.at or 0 for end in exits if end.reason != "stopped"), default=0)
+    counted = entry.restarts is not None and (service.restarts or 0) > entry.restarts
+    unplanned = counted and service.lifetime == entry.lifetime and not any(end.reason == "stopped" for end in exits)
+    dated = crashed_at > entry.crashed_at + 0.5
+    entry.finishes, entry.restarts, entry.lifetime = service.finishes, service.restarts, service.lifetime
+    entry.crashed_at = max(crashed_at, entry.crashed_at)
+    return (unplanned or dated) and not service.finishes

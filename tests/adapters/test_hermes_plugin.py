@@ -1,0 +1,71 @@
+import asyncio
+import re
+import threading
+from unittest.mock import Mock
+
+import pytest
+
+from agent_nurse import __version__, bootstrap
+from agent_nurse.adapters.hermes import briefing, commands, needs_attrs, register
+from agent_nurse.adapters.tools.definitions import TOOLS
+from support.box import ROOT
+from support.fakes import FakeSupervisor, crashed
+
+
+def test_the_manifest_declares_exactly_what_is_registered():
+    ctx, manifest = Mock(), (ROOT / "plugin.yaml").read_text()
+    register(ctx)
+
+    def declared(key):
+        return set(re.search(rf"{key}:\n((?:  - .*\n)+)", manifest)[1].split()) - {"-"}
+
+    assert declared("provides_tools") == {call.kwargs["name"] for call in ctx.register_tool.mock_calls}
+    assert declared("provides_hooks") == {call.args[0] for call in ctx.register_hook.mock_calls}
+    assert declared("provides_middleware") == {call.args[0] for call in ctx.register_middleware.mock_calls}
+    assert f"version: {__version__}\n" in manifest
+    assert set(needs_attrs._TOOLS) == set(TOOLS)
+
+
+@pytest.fixture
+def slow_pm2(monkeypatch, state):
+    """A supervisor that answers only once `release` is set."""
+    pm2 = FakeSupervisor(*(crashed(f"app{number}") for number in range(11)))
+    pm2.release, answer = threading.Event(), pm2.services
+    pm2.services = lambda named=None: pm2.release.wait(30) and answer()
+    monkeypatch.setattr(bootstrap, "local", lambda _: bootstrap.custom([pm2], None, None, state))
+    yield pm2
+    pm2.release.set()
+
+
+def test_a_briefing_that_is_late_holds_nothing_up_and_is_not_lost(slow_pm2, monkeypatch):
+    monkeypatch.setattr(briefing, "_WAIT_SECONDS", 0.01)
+    hook = briefing.Briefing()
+    assert hook.pre_llm_call(session_id="s", is_first_turn=True) is None
+    slow_pm2.release.set()
+    hook._pending.get("s")[1].result()
+    lines = hook.pre_llm_call(session_id="s")["context"].splitlines()
+    assert (len(lines), lines[-1][:12]) == (10, "- and 3 more")
+    assert hook.pre_llm_call(session_id="s") is None
+
+
+@pytest.mark.parametrize(("platform", "config"), [("subagent", ""), ("cron", ""), ("cli", "session_briefing = false")])
+def test_no_briefing_is_begun(slow_pm2, state, platform, config):
+    state.mkdir()
+    (state / "config.toml").write_text(f"[notice]\n{config}")
+    slow_pm2.release.set()
+    hook = briefing.Briefing()
+    assert (hook.pre_llm_call(session_id="s", is_first_turn=True, platform=platform), hook._pending.get("s")) == (
+        None,
+        None,
+    )
+
+
+def test_the_slash_command_leaves_the_event_loop_free(slow_pm2):
+    async def gateway():
+        reply = asyncio.create_task(commands.slash_command(""))
+        await asyncio.sleep(0.05)
+        assert not reply.done()
+        slow_pm2.release.set()
+        return await reply
+
+    assert "11 services, 11 problems" in asyncio.run(gateway())

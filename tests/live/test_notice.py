@@ -1,0 +1,129 @@
+import os
+import signal
+import subprocess
+
+from support import scenes
+from support.box import NURSE, ROOT, nurse_json, sh, wait_for, write_app
+
+RECIPES = ROOT / "examples/recipes"
+
+
+def check():
+    done = sh(NURSE, "check")
+    return done.stdout + done.stderr
+
+
+def dead_bot(systemd):
+    systemd.start("bot", scenes.python("bot", "import os\nos.environ['BOT_TOKEN']\n"))
+    wait_for(lambda: systemd.show("bot", "ActiveState") == "failed")
+
+
+def test_check_prints_each_change_once(pm2, systemd):
+    idle = write_app("idle.js", scenes.IDLE)
+    pm2.start(*({"name": name, "script": idle} for name in ("api", "site", "old")))
+    systemd.start("tunnel", "ExecStart=/bin/sleep 999\nRestart=always")
+    assert check() == ""
+    pm2("restart", "site")
+    systemd("restart", "tunnel")
+    assert check() == ""
+    dead_bot(systemd)
+    os.kill(int(systemd.show("tunnel", "MainPID")), signal.SIGKILL)
+    os.kill(pm2.processes("api")[0]["pid"], signal.SIGKILL)
+    pm2("delete", "old")
+    wait_for(lambda: systemd.show("tunnel", "NRestarts") == "1")
+    runs = [subprocess.Popen([NURSE, "check"], stdout=subprocess.PIPE, text=True) for _ in range(4)]
+    news = "".join(run.communicate()[0] for run in runs)
+    for words in (
+        "systemd:bot.service is down (now errored): missing_env",
+        "> KeyError: 'BOT_TOKEN'",
+        "systemd:tunnel.service crashed and came back: killed_by_signal",
+        "pm2:api crashed and came back: killed_by_signal",
+        "pm2:old has vanished",
+    ):
+        assert news.count(words) == 1, news
+    systemd.start("bot", "ExecStart=/bin/sleep 999")
+    assert check() == "systemd:bot.service has recovered.\n"
+    pm2("kill")
+    assert [check().count("\n"), check()] == [1, ""]
+
+
+def test_the_timer_recipe_reports_the_gateway_itself(systemd, state, tmp_path):
+    systemd.start("hermes-gateway", "ExecStart=/bin/sleep 999")
+    os.kill(int(systemd.show("hermes-gateway", "MainPID")), signal.SIGKILL)
+    chat = tmp_path / "chat"
+    own = f'Environment=NURSE={NURSE} "NOTIFY=tee -a {chat}" NURSE_DATA_DIR={state}\n'
+    systemd.write("nurse-check", "")
+    (systemd.folder / "nurse-check.service").write_text((RECIPES / "nurse-check.service").read_text() + own)
+    (systemd.folder / "nurse-check.timer").write_text((RECIPES / "nurse-check.timer").read_text())
+    systemd("daemon-reload")
+    systemd("start", "nurse-check.timer")
+    wait_for(lambda: chat.exists() and "hermes-gateway.service is down" in chat.read_text())
+    systemd("stop", "nurse-check.timer")
+    told = chat.read_text()
+    for _ in range(2):
+        systemd("start", "nurse-check")
+    assert chat.read_text() == told
+
+
+def test_the_hermes_cron_recipe_calls_no_model(hermes, systemd):
+    dead_bot(systemd)
+    (hermes.home / "scripts").mkdir()
+    (hermes.home / "scripts/nurse-check.py").write_text((RECIPES / "nurse-check.py").read_text())
+    hermes(
+        "cron", "create", "every 5m", "--no-agent", "--script", "nurse-check.py", "--deliver", "local", "--name", "n"
+    )
+
+    def run():
+        hermes("cron", "run", "n")
+        hermes("cron", "tick")
+        return max((hermes.home / "cron/output").glob("*/*"), key=lambda file: file.stat().st_mtime).read_text()
+
+    assert "bot.service is down (now errored): missing_env" in run()
+    assert "silent" in run().lower()
+    assert hermes.lead.requests == []
+
+
+def test_a_session_begins_with_the_news_and_check_still_has_its_own(hermes, systemd):
+    def told():
+        hermes.lead.requests.clear()
+        with hermes.interactive() as terminal:
+            for _ in range(2):  # On a busy machine the news comes with the second turn.
+                terminal.type("hello", "\r")
+                terminal.expect("All done")
+        return str([request["messages"][-1]["content"] for request in hermes.lead.turns])
+
+    dead_bot(systemd)
+    first = told()
+    assert first.count("systemd:bot.service is down (now errored): missing_env") == 1
+    assert "BOT_TOKEN" not in first
+    assert "nurse" not in told()
+    assert "bot.service is down" in hermes("nurse", "check").stdout
+
+
+def test_the_slash_command_and_the_subcommand_call_no_model(hermes, systemd):
+    dead_bot(systemd)
+    assert '"state": "errored"' in hermes("nurse", "--json").stdout
+    assert "missing_env" in hermes("nurse", "triage", "bot").stdout
+    assert "usage: nurse" in hermes("nurse", "--help").stdout
+    assert hermes("nurse", "triage", "absent", check=False).returncode == 1
+    with hermes.interactive() as terminal:
+        terminal.type("/nurse", " ", "\r")
+        terminal.expect("LAST EXIT")
+        terminal.expect("missing_env")
+    assert hermes.lead.requests == []
+
+
+def test_doctor(hermes, state):
+    def statuses():
+        return {item["name"]: item["status"] for item in nurse_json("doctor")["checks"] if item["status"] != "ok"}
+
+    assert statuses() == {"pm2": "off"}
+    for name in ("config.toml", "mine.toml", "ledger.sqlite3"):
+        (state / name).write_text("nonsense " * 20)
+    assert statuses() == {"pm2": "off", "config": "fail", "rules": "fail", "ledger": "fail"}
+    route = {"model_contains": "lead", "origin_provider": "a", "peer_provider": "peer", "peer_model": "peer-1"}
+    hermes.configure(plugins={"enabled": ["nurse"], "entries": {"nurse": {"settings": {"routes": [route, {}]}}}})
+    report = " ".join(hermes("nurse", "doctor").stdout.split())
+    for words in ("route 2: model_contains", "llm.provider_override is not granted", "ask peer-1 at peer"):
+        assert words in report
+    assert hermes.lead.requests == hermes.peer.requests == []

@@ -1,0 +1,44 @@
+"""A user who is not root reads what they may, is told what they may not, and gains no privilege."""
+
+import json
+import shutil
+
+import pytest
+
+from support.box import ROOT, sh, wait_for
+from support.hermes import attrs_only
+
+
+@pytest.fixture
+def as_nobody(tmp_path_factory):
+    """The checkout and its Python may be root's alone, so this uses a copy and the system's Python."""
+    site = tmp_path_factory.mktemp("site")
+    shutil.copytree(ROOT / "src", site / "agent_nurse")
+    sh("rm", "-rf", "/run/site", "/run/nobody")
+    shutil.copytree(attrs_only(site), "/run/site")
+    sh("chmod", "-R", "a+rX", "/run/site")
+    sh("install", "-d", "-o", "nobody", "/run/nobody")
+
+    def nurse(*words):
+        user = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+        env = {"PATH": "/usr/bin:/bin", "HOME": "/run/nobody", "PYTHONPATH": "/run/site"}
+        return json.loads(
+            sh(*user, "python3", "-m", "agent_nurse", *words, "--json", env=env, cwd="/", check=False).stdout
+        )
+
+    return nurse
+
+
+def test_system_units_without_privilege(as_nobody, system):
+    system.start("database", "ExecStart=/bin/sh -c 'exit 137'\nRestart=always", "StartLimitBurst=3")
+    wait_for(lambda: (system.show("database", "ActiveState"), system.show("database", "NRestarts")) == ("failed", "3"))
+    triage = as_nobody("triage", "database")
+    assert (triage["headline"], triage["status"]["restarts_per_hour"]) == ("killed_by_signal", None)
+    assert "systemd-journal group" in " ".join(triage["warnings"])
+    checks = {item["name"]: item["status"] for item in as_nobody("doctor")["checks"]}
+    assert (checks["system journal"], checks["state folder"]) == ("fail", "ok")
+    repair = as_nobody("repair", "database", "start", "--yes")
+    assert (repair["outcome"], "never raises its privilege" in repair["next_step"]) == ("failed", True)
+    assert system.show("database", "NRestarts") == "3"
+    sh("chmod", "400", "/run/nobody/.local/state/nurse/ledger.sqlite3")
+    assert "cannot be written" in as_nobody("repair", "database", "stop", "--yes")["reason"]
