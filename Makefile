@@ -19,6 +19,7 @@ lint: .venv/dev-installed
 
 unit: .venv/dev-installed
 	$(BIN)/pytest -q --ignore tests/live
+	$(BIN)/pytest -q --confcutdir=examples examples
 
 # Real pm2, systemd and Hermes, in a throw-away box. Without one the tests skip and say why, except in CI.
 live: .venv/dev-installed

@@ -1,5 +1,6 @@
 """Makes one of the committed recordings from a real run. `make record` makes them all."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def main(what):
     environment = ["env", "HOME=/run/user/0"]
     print(box.sh(*environment, box.NURSE, "record", "-o", output, *(["--system"] * (what == "systemd"))).stdout, end="")
     output.chmod(0o644)
+    if what == "demo":
+        shutil.copy(output, box.ROOT / "examples/incident.json.gz")
 
 
 if __name__ == "__main__":

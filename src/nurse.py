@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 from attrs import evolve
 
 from . import bootstrap
+from .adapters.tools.calls import answer, run_tool
+from .adapters.tools.definitions import TOOLS
 from .application.repair import Request
 from .application.survey import Table
 from .domain.diagnosis.findings import Diagnosis
@@ -91,3 +93,14 @@ class Nurse:
         """Attempts, refusals and denials, newest first. The service need not exist any more."""
         records = self._wiring.repairs.ledger.history()
         return tuple(record for record in records if service is None or names_key(service, record.service))[:limit]
+
+    @staticmethod
+    def tool_schemas() -> tuple[dict[str, Any], ...]:
+        """The three agent tools, each with `name`, `description` and JSON Schema `parameters`."""
+        return tuple(tool.schema() for tool in TOOLS.values())
+
+    def call_tool(
+        self, name: str, arguments: object = None, *, approver: Approver | None = None, asked_by: str = "tool call"
+    ) -> str:
+        """Run a tool with a model's arguments, as a mapping or as JSON text. Returns JSON and never raises."""
+        return answer(lambda: run_tool(self, name, arguments, approver=approver, asked_by=asked_by))

@@ -1,6 +1,8 @@
 """Each tool's name, description and parameters, and the checking of a model's arguments against them."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from attrs import frozen
@@ -75,6 +77,9 @@ class Tool:
 
     def arguments(self, given: object) -> dict[str, Any]:
         """Every parameter's value. Raises NurseError, naming the argument, if one is unusable."""
+        if isinstance(given, str):  # Function-calling APIs deliver the arguments as JSON text.
+            with suppress(ValueError):
+                given = json.loads(given or "{}")
         given = {} if given is None else given
         names = [parameter.name for parameter in self.parameters]
         if not isinstance(given, Mapping):

@@ -21,6 +21,7 @@ def repair_json(repair: Repair) -> Json:
         "outcome": repair.outcome,
         "reason": shorten(repair.reason, 1000),
         "next_step": repair.next_step and shorten(repair.next_step, 1000),
+        "plan": shorten(plan.summary, 1000) if plan else None,
         "takes_down": [other.name for other in plan.takes_down[:_NAMES]] if plan else [],
         "diagnosis": _brief(plan.diagnosis if plan else None),
         "diagnosis_after": _brief(repair.after),

@@ -1,0 +1,68 @@
+"""Puts a repair to a person by elicitation, in the way that the negotiated protocol allows.
+
+Before 2026-07-28 the server asks in mid-call. From then on it ends the call with its question, and the
+client calls again with the answer; a one-use ticket ties that answer to the plan that was shown.
+"""
+
+import secrets
+import time
+from typing import Any
+
+from anyio import from_thread
+from mcp import types
+from mcp.server.context import ServerRequestContext
+
+from ...domain.repair import guards
+from ...domain.repair.values import Plan, Refusal
+
+_ASKS_BY_RETRY = "2026-07-28"
+_QUESTION = "approve"
+_TICKET_SECONDS = 900
+_MAX_TICKETS = 64
+# Accepting is the yes. Some clients, Hermes among them, accept with no content, so no field is asked for.
+_NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
+_CANNOT_ASK = Refusal(
+    "Nothing was changed: a repair needs a person's yes, and this MCP client cannot ask for one (no elicitation).",
+    "Show the person the plan, and have them run `nurse repair` in a terminal.",
+)
+
+
+class Question(BaseException):
+    """Ends the call before anything is done or recorded. Not an Exception, which would count as a denial."""
+
+    def __init__(self, result: types.InputRequiredResult) -> None:
+        self.result = result
+
+
+class Elicitor:
+    def __init__(self) -> None:
+        self._tickets: dict[str, tuple[Plan, float]] = {}
+
+    def redeem(self, params: types.CallToolRequestParams) -> tuple[Plan, bool] | None:
+        """The plan that this call answers for, and whether the answer was yes."""
+        plan, expires = self._tickets.pop(params.request_state or "", (None, 0))
+        answer = (params.input_responses or {}).get(_QUESTION)
+        if plan is None or time.monotonic() > expires or not isinstance(answer, types.ElicitResult):
+            return None
+        return plan, answer.action == "accept"
+
+    def ask(self, ctx: ServerRequestContext[Any], answered: tuple[Plan, bool] | None, plan: Plan) -> bool | Refusal:
+        """The Approver. It runs on a worker thread."""
+        capabilities = ctx.session.client_capabilities
+        elicitation = capabilities.elicitation if capabilities else None
+        if elicitation is None or (elicitation.form is None and elicitation.url is not None):
+            return _CANNOT_ASK
+        message = f"Approve this repair? {plan.summary}"
+        if ctx.protocol_version < _ASKS_BY_RETRY:
+            reply = from_thread.run(ctx.session.elicit_form, message, _NO_FIELDS, ctx.request_id)
+            return reply.action == "accept"
+        if answered is not None and (not answered[1] or guards.covers(answered[0], plan)):
+            return answered[1]
+        ticket = secrets.token_urlsafe()
+        self._tickets[ticket] = (plan, time.monotonic() + _TICKET_SECONDS)
+        for old in list(self._tickets)[:-_MAX_TICKETS]:
+            self._tickets.pop(old, None)
+        request = types.ElicitRequest(
+            params=types.ElicitRequestFormParams(message=message, requested_schema=_NO_FIELDS)
+        )
+        raise Question(types.InputRequiredResult(input_requests={_QUESTION: request}, request_state=ticket))
