@@ -19,7 +19,7 @@ _INVISIBLE = re.compile(
 _SECRET_WORD = (
     r"pass(?:word|wd|phrase)|(?<![a-z])pass|[_-]pwd|secret|token|credentials?|authorization|cookie|signature"
     r"|(?:api|access|private|signing|encryption|master|license|auth|account|app)[ _-]?key|_key|_auth|_dsn"
-    r"|session[_-]?id|(?<=[?&])(?:key|sig|auth|code)"
+    r"|session[_-]?id|(?<=[?&])(?:key|sig|auth|code)|(?-i:\b(?:[Pp]wd|auth)(?==))"
 )
 _NOT_THE_SECRET = re.compile(r"[_-](?:file|path|dir|url|uri|type|count|limit|name|length|ttl|expir\w{0,8})$", re.I)
 # Words that follow "token:" or "password:" in an error message, and that the diagnosis needs.
@@ -79,13 +79,16 @@ def _patterns() -> tuple[tuple[re.Pattern[str], _Replacement], ...]:
         (r"MEDIA:", "MEDIA;"),
         (r"://[^\s/:@]{16,256}+@", f"://{MASK}@"),
         (r"(?<![\w.-])([\w.-]{1,64}+:)[^\s@]{1,128}+(@(?:tcp|unix)\()", rf"\1{MASK}\2"),
+        (r"((?: -u|--user) [^\s:]{1,64}+:|\bmysql\w{0,8} (?:\S{1,64}+ ){0,6}?-p)\S++", rf"\1{MASK}"),
+        (r"(?i)(<\w{0,16}(?:password|secret|token|apikey)>)[^<\n]{1,512}+(?=</)", rf"\1{MASK}"),
         (r"(/api/webhooks/\d{1,24}/|hooks\.slack\.com/\w{1,16}/)[\w/-]++", rf"\1{MASK}"),
         (r"(?<!\d)\d{6,12}(?::|%3A)[\w-]{30,}+", MASK),
         (r"(?<![\w-])eyJ[\w-]{8,}+(?:\.[\w-]*+){0,4}", MASK),
         (r"(?<![\w-])[MNO][\w-]{22,27}+\.[\w-]{6,7}+\.[\w-]{27,}+", MASK),
         (
-            r"(?<![\w-])(?:(?:sk|pk|rk|gsk|xai|pplx|tskey|glpat|xox[a-z]|xapp)[_-](?=[\w*-]{0,40}[\dA-Z*])"
-            r"|(?:gh[pousr]|github_pat|hf|whsec|r8|dop_v1)_(?=\w{0,40}[\dA-Z])|AIza|ya29\.|SG\.)[\w*.-]{12,}+"
+            r"(?<![\w-])(?:(?:sk|pk|rk|gsk|xai|pplx|tskey|glpat|xox[a-z]|xapp)[_-](?=[\w*-]{0,40}(?:[\dA-Z*]|[a-z]{16}))"
+            r"|(?:gh[pousr]|github_pat|hf|npm|whsec|r8|dop_v1)_(?=\w{0,40}(?:[\dA-Z]|[a-z]{16}))"
+            r"|AIza|ya29\.|SG\.)[\w*.-]{12,}+"
             r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
             MASK,
         ),
@@ -99,7 +102,8 @@ def _patterns() -> tuple[tuple[re.Pattern[str], _Replacement], ...]:
             _assignment,
         ),
         (
-            r"(?i)\b((?:password|token|secret|api key) (?:is )?[\"'`]?)(?=[a-z_-]{0,32}+\d)[\w!@#$%^*+.-]{6,}+",
+            r"(?i)\b((?:password|token|secret|api[ _-]?key) (?:is )?[\"'`]?)(?=[a-z_-]{0,32}+\d)"
+            r"[\w!@#$%^*+/.-]{6,}+",
             rf"\1{MASK}",
         ),
         (r"(?<![\w/.-])(?<!sha256:)[A-Za-z0-9][\w-]{31,}+(?![./]\w)", _random_looking),
@@ -111,7 +115,7 @@ def _scheme(match: re.Match[str]) -> str:
     """Mask what follows "Bearer", "Basic" or "Bot", unless it is the next word of a sentence."""
     scheme, value = match[0].split(" ", 1)
     word = value.rstrip(".")
-    is_word = re.fullmatch(r"[A-Za-z][a-z.-]{0,19}", word) is not None
+    is_word = re.fullmatch(r"[A-Za-z][a-z.-]{0,13}", word) is not None
     return match[0] if is_word or (scheme.lower() == "bot" and len(word) < 24) else f"{scheme} {MASK}"
 
 
@@ -124,7 +128,7 @@ def printable(text: str) -> str:
     """Drop colour codes, control characters and invisible direction marks. Line breaks and tabs stay."""
     if text.isascii() and text.isprintable():
         return text
-    return _INVISIBLE.sub("", _ESCAPES.sub("", text))
+    return _INVISIBLE.sub("", _ESCAPES.sub("", text)).replace("\xa0", " ")
 
 
 def redact(text: str) -> str:

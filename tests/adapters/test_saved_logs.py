@@ -20,6 +20,7 @@ LONG = "tick\n" * 2_000_000 + LOG
 FORMS = {
     "crlf": LOG.replace("\n", "\r\n").encode(),
     "cr": LOG.replace("\n", "\r").encode(),
+    "copied from a web page": LOG.replace(" ", "\xa0").replace("\n", "  \n").encode(),
     "bom": LOG.encode("utf-8-sig"),
     "utf-16": LOG.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be without a mark": LOG.encode("utf-16-be"),

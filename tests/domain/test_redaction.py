@@ -15,6 +15,9 @@ SECRETS = [
     ("https://discord.com/api/webhooks/1234/{}", "abc-def"),
     ("Incorrect API key provided: {}.", f"sk-proj-{BODY}"),
     ("using {}", f"ghp_{BODY}"),
+    *(("using {}", prefix + "abcdefghijklmnopqrstuvwxyz") for prefix in ("ghp_", "sk-", "sk_live_", "npm_", "Bearer ")),
+    *((line, "hunter") for line in ("curl -u me:{} x", "mysql -uroot -p{}", "<dbPassword>{}</dbPassword>", "Pwd={};")),
+    ("apikey {} refused", "abcdef123456"),
     ("using {}", f"xoxb-1234-{BODY}"),
     ("using {}", "AKIA" + BODY[:16].upper()),
     ("jwt {}", f"eyJ{BODY}.eyJ{BODY}.sig"),
@@ -60,6 +63,7 @@ def test_secrets_are_masked(template, secret):
         "org.springframework.beans.factory.UnsatisfiedDependencyException: Error creating bean",
         "Basic authentication failed; Bot connected",
         "token-refresher.service",
+        "npm_config_registry PWD=/srv/app",
     ],
 )
 def test_evidence_is_left_alone(line):

@@ -201,7 +201,7 @@ def read_events(lines: Iterable[LogLine]) -> list[Event]:
     peeled: dict[str, list[Peeled]] = {}
     section = ""
     for line in lines:
-        raw = printable(line.text[:_MAX_RAW])
+        raw = printable(line.text[:_MAX_RAW]).rstrip()
         # `pm2 logs` prints one file after another, so each is a stream of its own.
         if raw.endswith(" lines:") and (heading := _PM2_SECTION.match(raw)):
             section = heading[0]
