@@ -108,3 +108,11 @@ def test_an_exchange_reads_until_complete_and_times_out_otherwise(ask, tmp_path,
         threading.Thread(target=serve).start()
         assert ask(exchange) == "\xfe?!"
         assert fault(ask, lambda host: exchange(host, 0.1)) == "timeout"
+
+
+def test_a_file_system_that_hangs_times_out(ask, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr("agent_nurse.adapters.host.local.FILE_TIMEOUT", 0.05)
+    monkeypatch.setattr(os, "statvfs", lambda _: release.wait())
+    assert fault(ask, lambda host: host.space("/mnt/dead")) == "timeout"
+    release.set()

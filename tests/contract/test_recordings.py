@@ -37,10 +37,11 @@ def edited(change):
         (edited(lambda d: d.update(version="1")), "damaged"),
         (edited(lambda d: d.pop("calls")), "damaged"),
         (edited(lambda d: d["clock"].update(epoch="noon")), "damaged"),
+        (edited(lambda d: d["clock"].update(epoch=float("nan"))), "damaged"),
         (edited(lambda d: d["calls"].append({"call": ["run"], "answer": {"code": 0}})), "damaged"),
         (edited(lambda d: d["calls"].append({"call": [], "answer": None})), "damaged"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_recording_gets_a_clear_error(tmp_path, content, complaint):
     (tmp_path / "file").write_bytes(content)

@@ -11,11 +11,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from itertools import islice
+from typing import BinaryIO, TypeVar
 
+from ...application.concurrency import Background
 from ...domain.redaction import redact
 from ...ports.host import Caller, FileInfo, HostError, Output, Scrub, Space, Tail
 
+T = TypeVar("T")
+
+FILE_TIMEOUT = 5.0
 _VARIABLES = ("PM2_HOME", "PM2_DAEMON_RPC_PORT", "XDG_RUNTIME_DIR")
 _CHUNK = 1 << 16
 _STDERR_LIMIT = 8192
@@ -104,38 +109,48 @@ class LocalHost:
         return answer.decode("latin-1")
 
     def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
-        # A log path may name a pipe or a terminal; opening it must neither block nor consume anything.
-        with _translated(path):
-            if not stat.S_ISREG(os.stat(path).st_mode):
-                raise HostError("failed", f"{path} is not a regular file")
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                info = os.fstat(file.fileno())
-                if path.endswith(".gz"):
-                    data, complete = _unpacked_tail(file, path, limit)
-                else:
-                    start = max(info.st_size - limit, 0)
-                    if start:
-                        file.seek(start)
-                    data, complete = file.read(limit), start == 0
-        return Tail(text=_text(data), modified=info.st_mtime, complete=complete)
+        return _on_disk(path, lambda: _tail(path, limit))
 
     def listdir(self, path: str) -> list[str]:
-        with _translated(path), os.scandir(path) as entries:
-            return sorted(entry.name for _, entry in zip(range(_MAX_ENTRIES), entries, strict=False))
+        def names() -> list[str]:
+            with os.scandir(path) as entries:
+                return sorted(entry.name for entry in islice(entries, _MAX_ENTRIES))
+
+        return _on_disk(path, names)
 
     def stat(self, path: str) -> FileInfo:
-        with _translated(path):
-            info = os.stat(path)
+        info = _on_disk(path, lambda: os.stat(path))
         return FileInfo(modified=info.st_mtime, mode=info.st_mode, owner=user_name(info.st_uid))
 
     def space(self, path: str) -> Space:
-        with _translated(path):
-            info = os.statvfs(path)
+        info = _on_disk(path, lambda: os.statvfs(path))
         return Space(
             free_bytes=info.f_bavail * info.f_frsize,
             total_bytes=info.f_blocks * info.f_frsize,
             free_inodes=info.f_favail if info.f_files else None,
         )
+
+
+def _on_disk(path: str, read: Callable[[], T]) -> T:
+    """A dead network mount blocks for ever, so the read is left behind on its own thread."""
+    with _translated(path):
+        return read() if path.startswith("/proc/") else Background(read).result(FILE_TIMEOUT)
+
+
+def _tail(path: str, limit: int) -> Tail:
+    # A log path may name a pipe or a terminal; opening it must neither block nor consume anything.
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise HostError("failed", f"{path} is not a regular file")
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        info = os.fstat(file.fileno())
+        if path.endswith(".gz"):
+            data, complete = _unpacked_tail(file, path, limit)
+        else:
+            start = max(info.st_size - limit, 0)
+            if start:
+                file.seek(start)
+            data, complete = file.read(limit), start == 0
+    return Tail(text=_text(data), modified=info.st_mtime, complete=complete)
 
 
 def user_name(uid: int) -> str:

@@ -85,7 +85,7 @@ def load(path: str | os.PathLike[str]) -> Recording:
     name = one_line(os.fspath(path))
     again = "Make a new one with `nurse record -o FILE`."
     try:
-        document = json.loads(_read(Path(path)))
+        document = json.loads(_read(Path(path)), parse_constant=int)  # int() rejects NaN and Infinity.
     except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
         raise NurseError(f"{name} is damaged, or is not a recording ({error}).", again) from error
     except OSError as error:

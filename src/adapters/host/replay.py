@@ -1,6 +1,7 @@
 """A Host that answers from a recording, and can fill one by asking another Host."""
 
 from collections.abc import Callable, Mapping, Sequence
+from threading import Lock
 from typing import Any, Literal, TypeVar, cast
 
 from attrs import evolve, frozen
@@ -28,6 +29,7 @@ class ReplayHost:
     def __init__(self, recording: Recording, source: Host | None = None) -> None:
         self._recording = recording
         self._source = source
+        self._lock = Lock()
         self._seen: dict[Call, Any] = recording.answers if source is None else {}
 
     def caller(self) -> Caller:
@@ -76,12 +78,13 @@ class ReplayHost:
         if self._source is not None:
             if call not in self._seen:
                 try:
-                    self._seen[call] = ask(self._source)
+                    self._seen.setdefault(call, ask(self._source))
                 except HostError as error:
-                    self._seen[call] = Failure(error.kind, redact(str(error)))
+                    self._seen.setdefault(call, Failure(error.kind, redact(str(error))))
             # Services can share a file. Each one's scrub is applied, so that it holds no one's secrets.
-            kept = stored.get(call, self._seen[call])
-            stored[call] = kept if isinstance(kept, Failure) else scrubbed(kept)
+            with self._lock:
+                kept = stored.get(call, self._seen[call])
+                stored[call] = kept if isinstance(kept, Failure) else scrubbed(kept)
         answer = self._seen.get(call, Failure("failed", NOT_RECORDED))
         if isinstance(answer, Failure):
             raise HostError(answer.kind, answer.message)
