@@ -1,32 +1,30 @@
-"""The one place that wires adapters to ports."""
+"""The one place that wires adapters to ports.
+
+Diagnosis, repair and recording are imported when first used, so that listing does not pay for them.
+"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
-from .adapters.config.file import load_config
 from .adapters.host.clock import StoppedClock, SystemClock
 from .adapters.host.local import LocalHost, user_name
-from .adapters.ledger.sqlite import SqliteLedger
-from .adapters.machine.lineage import own_lineage
-from .adapters.machine.sockets import HostSockets
 from .adapters.pm2.supervisor import Pm2
-from .adapters.rules.files import Tables, load_rules, operator_tables
 from .adapters.state.files import state_folder
 from .adapters.state.snapshots import FileSnapshots, MemorySnapshots
 from .adapters.systemd.supervisor import Systemd
-from .application.repair import Repairs
 from .application.survey import COUNTERS, Survey
-from .application.triage import Triage
 from .domain.errors import NurseError
 from .domain.logs.lines import MAX_LINES
 from .ports import Clock, Host, Ledger, Snapshots, Supervisor
 
 if TYPE_CHECKING:
     from .adapters.host.recording import Recording
+    from .application.repair import Repairs
+    from .application.triage import Triage
 
 
 @frozen(kw_only=True)
@@ -38,8 +36,8 @@ class Wiring:
     clock: Clock
     snapshots: Snapshots
     folder: Path | None
-    rule_tables: Callable[[], Tables]
-    ledger: Ledger | None = None
+    recorded_rules: Mapping[str, Any] | None = None
+    ledger: Callable[[], Ledger] | None = None
     """None for a recording, on which nothing can be repaired."""
 
     @property
@@ -47,20 +45,28 @@ class Wiring:
         return Survey(self.supervisors, self.clock, self.snapshots)
 
     @property
-    def triage(self) -> Triage:
+    def triage(self) -> "Triage":
+        from .adapters.machine.sockets import HostSockets
+        from .adapters.rules.files import load_rules, operator_tables
+        from .application.triage import Triage
+
         return Triage(
             self.survey,
-            lambda: load_rules(self.rule_tables()),
+            lambda: load_rules(self.recorded_rules or operator_tables(self.folder)),
             None if self.host is None else (self.host, HostSockets(self.host)),
         )
 
     @property
-    def repairs(self) -> Repairs:
+    def repairs(self) -> "Repairs":
+        from .adapters.config.file import load_config
+        from .adapters.machine.lineage import own_lineage
+        from .application.repair import Repairs
+
         if self.ledger is None:
             raise NurseError("A recording cannot be repaired, and has no history.", "Use the machine itself.")
         return Repairs(
             triage=self.triage,
-            ledger=self.ledger,
+            ledger=self.ledger(),
             load_policy=lambda: load_config(self.folder).policy,
             lineage=lambda: own_lineage(self.host or LocalHost()),
             user=user_name(os.getuid()),
@@ -76,14 +82,22 @@ def custom(
 ) -> Wiring:
     folder = None if state_dir is None else Path(state_dir)
     snapshots = MemorySnapshots() if folder is None else FileSnapshots(folder)
+    ledgers = [] if ledger is None else [ledger]
+
+    def open_ledger() -> Ledger:
+        from .adapters.ledger.sqlite import SqliteLedger
+
+        if not ledgers:
+            ledgers.append(SqliteLedger(folder))
+        return ledgers[0]  # Threads that race here all get the first.
+
     return Wiring(
         supervisors=tuple(supervisors),
         host=host,
         clock=clock or SystemClock(),
         snapshots=snapshots,
         folder=folder,
-        rule_tables=lambda: operator_tables(folder),
-        ledger=ledger or SqliteLedger(folder),
+        ledger=open_ledger,
     )
 
 
@@ -104,6 +118,7 @@ def record(path: Path, *, include_system: bool, only: Sequence[str] = ()) -> tup
     """Record the table and every service's triage, or that of `only`. Returns the count and the warnings."""
     from .adapters.host.recording import Recording, save
     from .adapters.host.replay import ReplayHost
+    from .adapters.rules.files import operator_tables
 
     live = local()
     source, counters = LocalHost(), {}
@@ -117,7 +132,7 @@ def record(path: Path, *, include_system: bool, only: Sequence[str] = ()) -> tup
         caller=source.caller(),
         answers={},
         counters=counters,
-        rules=dict(live.rule_tables()),
+        rules=operator_tables(live.folder),
     )
     wiring = _recorded(ReplayHost(recording, source), recording)
     table = wiring.survey.table(include_system=include_system)
@@ -142,5 +157,5 @@ def _recorded(host: Host, recording: "Recording") -> Wiring:
         clock=recording.clock,
         snapshots=MemorySnapshots({COUNTERS: recording.counters}),
         folder=None,
-        rule_tables=lambda: recording.rules,
+        recorded_rules=recording.rules,
     )

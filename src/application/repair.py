@@ -9,7 +9,7 @@ from ..domain.errors import NurseError
 from ..domain.redaction import one_line
 from ..domain.repair import guards
 from ..domain.repair.guards import Policy
-from ..domain.repair.values import Lineage, Outcome, Plan, Record, Refusal, Repair, Stamp
+from ..domain.repair.values import Lineage, Outcome, Plan, Record, Refusal, Repair, Request, Stamp
 from ..ports import Approver, Ledger
 from .triage import Triage
 from .verify import Progress, act_and_verify
@@ -17,13 +17,6 @@ from .verify import Progress, act_and_verify
 NO = Refusal("The repair was not approved.", "Do not retry. Ask the person what they want done instead.")
 _NO_APPROVER = Refusal("Nobody was asked: there is no approver.", "Pass an approver that asks a person.")
 _INTERRUPTED = "The process that made this repair did not live to verify it."
-
-
-@frozen
-class Request:
-    service: str
-    action: str
-    asked_by: str
 
 
 @frozen(kw_only=True)

@@ -11,11 +11,11 @@ from typing import Any
 
 from attrs import frozen
 
-from ...application.repair import NO, Request
+from ...application.repair import NO
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...domain.repair import guards
-from ...domain.repair.values import Plan, Refusal
+from ...domain.repair.values import Plan, Refusal, Request
 from ..tools.calls import answer, run_tool
 from ..tools.definitions import REPAIR
 from . import attendance

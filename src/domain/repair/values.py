@@ -11,6 +11,13 @@ Outcome = Literal["planned", "refused", "denied", "recovered", "relapsed", "done
 
 
 @frozen
+class Request:
+    service: str
+    action: str
+    asked_by: str
+
+
+@frozen
 class Refusal:
     """A no, from a guard or in place of a person's yes."""
 
