@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -19,11 +20,10 @@ from agent_nurse.ports import HostError
 def ask(request, tmp_path):
     def replayed(question):
         tape = recording.Recording(clock=StoppedClock(1, 1, 0), caller=LocalHost().caller(), answers={}, counters={})
-        try:
+        with suppress(HostError):
             question(ReplayHost(tape, LocalHost()))
-        finally:
-            recording.save(tape, tmp_path / "tape")
-            return question(ReplayHost(recording.load(tmp_path / "tape")))  # noqa: B012
+        recording.save(tape, tmp_path / "tape")
+        return question(ReplayHost(recording.load(tmp_path / "tape")))
 
     return replayed if request.param == "replayed" else lambda question: question(LocalHost())
 
