@@ -14,6 +14,7 @@ _DIAGNOSED = 24
 class News:
     change: Change
     finding: Finding | None
+    evidence: str | None
 
 
 @frozen
@@ -54,8 +55,14 @@ class Notices:
                 return []  # A later look has been told already.
             changes, updated = compare(stored, gathered.look)
             stored.update(updated)
-        return [News(change, _finding(gathered.diagnoses.get(change.subject))) for change in changes]
+        return [_news(change, gathered.diagnoses.get(change.subject)) for change in changes]
 
 
-def _finding(diagnosis: Diagnosis | None) -> Finding | None:
-    return None if diagnosis is None else diagnosis.last_failure or next(iter(diagnosis.findings), None)
+def _news(change: Change, diagnosis: Diagnosis | None) -> News:
+    if diagnosis is None:
+        return News(change, None, None)
+    finding = diagnosis.last_failure or next(iter(diagnosis.findings), None)
+    lines = finding.evidence if finding else diagnosis.last_lines[::-1]
+    # The supervisor's own lines come last, and say less than the service's.
+    own = [line for line in lines if finding or not (change.service and change.service.name in line)]
+    return News(change, finding, next(iter(own or lines), None))

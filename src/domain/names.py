@@ -12,9 +12,9 @@ _SCOPES: dict[str, Literal["user", "system"]] = {"systemd": "user", "system": "s
 
 def spellings(service: Service) -> set[str]:
     """Every way to name `service` exactly: with or without `.service`, bare or qualified."""
-    names = {service.name}
+    names = {service.name, *service.aliases}
     if service.scope is not None:
-        names.add(service.name.removesuffix(".service"))
+        names |= {name.removesuffix(".service") for name in names}
     prefixes = {"", f"{service.supervisor}:"} | ({f"{service.scope}:"} if service.scope else set())
     return {prefix + name for prefix in prefixes for name in names}
 

@@ -4,9 +4,11 @@ Redaction is idempotent, so a recording of redacted text gives the answers that 
 It takes linear time: each pattern either has bounded repeats or starts only where a token starts.
 """
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
+from urllib.parse import quote, unquote
 
 MASK = "[redacted]"
 
@@ -40,8 +42,8 @@ def _assignment(match: re.Match[str]) -> str:
         return match[0]
     if _PROSE.fullmatch(bare) or (bare == value and "=" not in joint and _reads_as_prose(match)):
         return match[0]
-    quote = value[: len(value) - len(value.lstrip("\"'\\"))]
-    return f"{key}{joint}{quote}{MASK}{quote}"
+    mark = value[: len(value) - len(value.lstrip("\"'\\"))]
+    return f"{key}{joint}{mark}{MASK}{mark}"
 
 
 def _reads_as_prose(match: re.Match[str]) -> bool:
@@ -164,11 +166,23 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: limit - tail - 5]} ... {text[len(text) - tail :]}"
 
 
-_SECRET_NAME = re.compile(r"pass|secret|token|key|credential|auth|private|salt|cookie|dsn|webhook", re.I)
+_SECRET_NAME = re.compile(
+    r"pass|secret|token|key|credential|auth|private|salt|cookie|dsn|webhook|_pwd|(?:^|_)(?:pw|pin)(?:_|$)", re.I
+)
 _HARMLESS_NAME = re.compile(
     r"_|(?:OLD)?PWD|.*PATH|HOME|SHELL|TERM|USER|LOGNAME|LANG|LC_\w+|TZ|HOSTNAME|name|namespace|(?:npm|pm2?|PM2)_\w+"
 )
 _HARMLESS_VALUE = re.compile(r"[/~][\w./@+-]*|[a-z]{1,12}|[\d.:]+|localhost:\d+")
+
+
+def _forms(value: str) -> set[str]:
+    """The value as a program may log it: by the line, escaped for JSON or a URL, or just a URL's password."""
+    parts = {part.strip() for part in printable(value).split("\n")}
+    if login := re.match(r"[\w+]{1,20}://([^:/@]{0,128}):(.{1,256})@", value):
+        # A password like "postgres" is also a word that the diagnosis needs.
+        parts |= {login[2], unquote(login[2])} - {login[1], value.partition(":")[0], "password"}
+    escaped = {json.dumps(part, ensure_ascii=False)[1:-1] for part in parts}
+    return parts | escaped | {quote(part, safe=safe) for part in parts for safe in ("", "!*'()")}
 
 
 def environment_mask(environment: Mapping[str, str]) -> Callable[[str], str]:
@@ -184,8 +198,7 @@ def environment_mask(environment: Mapping[str, str]) -> Callable[[str], str]:
         else:
             hidden = len(value) >= 8 and not (_HARMLESS_NAME.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value))
         if hidden:
-            parts = (part.strip() for part in printable(value).split("\n"))
-            names.update((part, re.sub(r"\W", "_", name)) for part in parts if len(part) >= 4)
+            names.update((form, re.sub(r"\W", "_", name)) for form in _forms(value) if len(form) >= 4)
 
     def mask(text: str) -> str:
         text = printable(text)

@@ -14,6 +14,7 @@ LOOP_RESTARTS = 2
 LOOP_RATE = 5.0
 STABLE_SECONDS = HOUR / LOOP_RATE
 _SAMPLE_SPACING = 300.0
+_TOO_SOON = 60.0
 
 
 @frozen(kw_only=True)
@@ -73,6 +74,8 @@ def rate_from_counter(samples: Sequence[Sample], counter: int, now: float) -> Re
     if not usable:
         return None
     at, before = next((sample for sample in usable if now - sample[0] <= HOUR), usable[-1])
+    if counter == before and now - at < _TOO_SOON:
+        return None  # A moment without a restart does not show that there are none.
     return RestartRate(count=counter - before, seconds=now - at)
 
 

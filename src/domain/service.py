@@ -82,6 +82,9 @@ class Service:
     """Whether being stopped is a problem."""
     finishes: bool = False
     """Whether it ends by itself when all is well, like a oneshot or a cron job."""
+    transient: bool = False
+    """Whether its supervisor forgets it once it is stopped or reset."""
+    aliases: tuple[str, ...] = ()
     actions: tuple[Action, ...] = ()
     """What its supervisor can do to it, and to it alone."""
     program: Program = Program()

@@ -439,3 +439,14 @@ class TestWhatFollowsTheRealError:
         panic = "panic: runtime error: invalid memory address or nil pointer dereference"
         assert died(f"{REFUSED}\n{panic}").headline == "dependency_unreachable"
         assert died(f"{REFUSED}\nhandled a job\n{panic}").headline == "uncaught_exception"
+
+
+@pytest.mark.parametrize(
+    ("before", "at", "expected"),
+    [("Loading", 1, "uncaught_exception"), ("Listening on port 80", 1, "healthy"), ("Loading", 500, "healthy")],
+)
+def test_a_trace_at_start_up_and_silence_since_is_reported(before: str, at: float, expected: str) -> None:
+    texts = [before, "TypeError: client.login is not a function", "    at main (/srv/bot.js:3:8)"]
+    log = Log(lines=tuple(LogLine(text, at, run="current") for text in texts))
+    service = Service(name="bot", supervisor="pm2", state="running", uptime_seconds=600)
+    assert diagnose(service, log, builtin_rules(), now=600).headline == expected

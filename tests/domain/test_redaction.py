@@ -96,3 +96,18 @@ def test_a_services_own_values_are_masked_by_name():
 
 def test_a_log_line_cannot_make_a_gateway_attach_a_file():
     assert "MEDIA:" not in redact("Error: MED\x00IA:/srv/private.pdf")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "logged"),
+    [
+        ("DATABASE_URL", "postgres://bob:swordfish@db/x", "swordfish"),
+        ("ADMIN_PWD", "letmeout", "letmeout"),
+        ("SMTP_PW", "letmein", "letmein"),
+        ("PIN_CODE", "482913", "482913"),
+        ("SECRET", 'a"b@c/d e9', 'a\\"b@c/d e9'),
+        ("SECRET", 'a"b@c/d e9', "a%22b%40c%2Fd%20e9"),
+    ],
+)
+def test_a_value_is_masked_in_the_forms_that_programs_log(name, value, logged):
+    assert environment_mask({name: value})(f"got {logged}.") == f"got [env:{name}]."

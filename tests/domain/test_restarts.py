@@ -42,6 +42,8 @@ def test_giving_up_after_a_long_lifetime_is_a_loop_while_it_is_recent(ago, loop)
 def test_the_counter_gives_a_rate_only_by_its_change():
     assert rate_from_counter([], 500, NOW) is None
     assert rate_from_counter([(NOW - 600, 497)], 500, NOW).per_hour == 18
+    assert rate_from_counter([(NOW - 600, 500)], 500, NOW).per_hour == 0
+    assert rate_from_counter([(NOW - 5, 500)], 500, NOW) is None
     assert rate_from_counter([(NOW - 600, 900)], 500, NOW) is None
     assert rate_from_counter([(NOW + 600, 497)], 500, NOW) is None
 
@@ -51,6 +53,7 @@ def test_samples_stay_few_and_never_give_a_negative_rate(looks):
     now, counter, samples = NOW, 0, []
     for seconds, restarts in looks:
         now, counter = now + seconds, counter + restarts
-        assert not samples or rate_from_counter(samples, counter, now).per_hour >= 0
+        rate = rate_from_counter(samples, counter, now)
+        assert rate is None or rate.per_hour >= 0
         samples = with_sample(samples, counter, now)
         assert 1 <= len(samples) <= 13

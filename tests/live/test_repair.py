@@ -95,9 +95,10 @@ def test_a_loop_is_refused_and_the_way_out_works_at_once(app, limits, way_out, d
     assert "restarts an hour" in refusal["reason"]
     assert "module_missing" in refusal["reason"]
     assert repair("app", way_out)["outcome"] == "done"
+    assert "cannot cure module_missing" in nurse_json("repair", "app", "start")["plan"]
     app.fault.unlink()
     assert repair("app", "start")["outcome"] == "recovered"
-    assert "yamlx" in nurse_json("history")["history"][1]["evidence"][0]
+    assert "yamlx" in nurse_json("history")["history"][2]["evidence"][0]
 
 
 def test_a_relapse_is_reported_with_its_cause_and_starts_the_cooldown(app, limits):
@@ -208,3 +209,21 @@ def test_a_slow_start_is_waited_for_within_bounds(systemd, limits):
     limits(max_wait_seconds=3)
     outcomes = [repair(name, "start")["outcome"] for name in ("slow", "dies", "job", "stuck")]
     assert outcomes == ["recovered", "relapsed", "recovered", "unverified"]
+
+
+def test_units_that_systemd_would_forget_can_still_be_started(systemd, tmp_path):
+    sh("systemd-run", "--user", "-u", "passing", "sh", "-c", f"test -e {tmp_path}/fix && exec sleep 99")
+    systemd.write("worker@", IDLE)
+    systemd("daemon-reload")
+    systemd("start", "worker@a")
+    (tmp_path / "fix").touch()
+    assert repair("passing", "restart")["outcome"] == "recovered"
+    assert "transient" in repair("passing", "stop")["plan"]
+    assert [repair("worker@a", action)["outcome"] for action in ("stop", "start")] == ["done", "recovered"]
+
+
+def test_an_app_that_pm2_keeps_online_after_it_failed_to_load_has_not_recovered(pm2, limits):
+    limits(settle_seconds=3)
+    pm2.start({"name": "app", "script": write_app("unloaded.mjs", "import 'left-pad';")})
+    result = repair("app", "restart")
+    assert (result["outcome"], result["diagnosis_after"]["headline"]) == ("unverified", "module_missing")

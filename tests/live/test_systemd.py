@@ -90,3 +90,24 @@ def test_the_last_words_of_short_lived_commands_are_found(systemd):
         wait_for(lambda name=name: systemd.show(name, "ActiveState") == "failed")
         time.sleep(0.1)
         assert Nurse.local().triage(name).headline == "disk_full", name
+
+
+def test_aliases_masks_and_stops_that_count_as_failures(systemd):
+    systemd.write("nick", "")
+    systemd.write("masked", "")
+    for name, target in (("nick", "jvm.service"), ("masked", "/dev/null")):
+        (systemd.folder / f"{name}.service").unlink()
+        (systemd.folder / f"{name}.service").symlink_to(target)
+    systemd.start("jvm", "ExecStart=/bin/sh -c 'trap \"exit 143\" TERM; sleep 99 & wait'")
+    assert nurse_json("triage", "nick")["service"] == "jvm.service"
+    assert "masked" in nurse_json("triage", "masked")["summary"]
+    systemd("stop", "jvm")
+    assert "SuccessExitStatus=143" in nurse_json("triage", "jvm")["findings"][0]["remediation"]
+
+
+def test_the_managers_own_environment_is_masked(systemd):
+    systemd("set-environment", f"INHERITED={scenes.CANARY}")
+    systemd.start("app", "ExecStart=/bin/sh -c 'echo saw $$INHERITED; sleep 0.1; exit 7'")
+    wait_for(lambda: systemd.show("app", "ActiveState") == "failed")
+    assert "saw [env:INHERITED]" in nurse_json("triage", "app")["last_lines"]
+    systemd("unset-environment", "INHERITED")

@@ -137,6 +137,9 @@ class Hermes:
             "approvals": {"mode": "manual", "timeout": 4},
             "security": {"tirith_enabled": False, "allow_lazy_installs": False},
             "plugins": {"enabled": ["nurse"]},
+            # Otherwise a long turn ends with a background review, to which the model would replay its script.
+            "skills": {"creation_nudge_interval": 0},
+            "memory": {"nudge_interval": 0},
         }
         self.configure()
 

@@ -57,6 +57,8 @@ PM2 = {
     "leaky": Expect("auth_expired", evidence="[env:UPSTREAM]"),
     "rotated": Expect("disk_full", evidence="ENOSPC"),
     "silent": Expect("unknown", facts={"exit_code": 7}),
+    "unloaded": fine("module_missing"),
+    "combined": Expect("dependency_unreachable"),
 }
 
 
@@ -92,6 +94,8 @@ def pm2_scene(pm2):
             **once,
         ),
         app("rotated", "require('fs').writeFileSync('/dev/full', 'x');\n", **once),
+        app("unloaded", "import 'left-pad';\n", ".mjs"),
+        app("combined", refused, log_file=f"{pm2.home}/all.log", out_file="/dev/null", error_file="/dev/null", **once),
         app("silent", "console.log('tick');\nprocess.exit(7);\n", **once),
     )
     wait_for(lambda: "403" in (pm2.home / "logs/site-out.log").read_text())
@@ -151,6 +155,12 @@ SYSTEMD = {
     "no-env-file.service": Expect("file_missing", facts={"exit_code": None}),
     "slow-start.service": Expect("start_timeout"),
     "unwatched.service": Expect("watchdog_timeout"),
+    "asserted.service": fine("config_invalid", "stopped"),
+    "needy.service": fine("config_invalid", "stopped"),
+    "pre.service": Expect("exec_failed"),
+    "post.service": Expect("exec_failed"),
+    "not-notifying.service": Expect("config_invalid"),
+    "time-limited.service": Expect("killed_by_signal", evidence="runtime time limit"),
 }
 
 
@@ -189,6 +199,10 @@ def systemd_scene(systemd):
         "no-program": "ExecStart=/run/apps/absent",
         "no-env-file": idle + "\nEnvironmentFile=/run/apps/absent.env",
         "slow-start": idle + "\nType=notify\nTimeoutStartSec=1",
+        "pre": idle + "\nExecStartPre=/bin/false",
+        "post": idle + "\nExecStartPost=/bin/false",
+        "not-notifying": "Type=notify\nExecStart=/bin/true",
+        "time-limited": idle + "\nRuntimeMaxSec=1",
         "unwatched": idle + "\nWatchdogSec=1",
     }
     for name, service in units.items():
@@ -196,12 +210,14 @@ def systemd_scene(systemd):
     systemd.write("tunnel", python("tunnel", refused) + "\nRestart=always\nRestartSec=1", "StartLimitIntervalSec=0")
     systemd.write("skipped", idle, "ConditionPathExists=/run/apps/absent")
     systemd.write("worker@", idle)
+    systemd.write("asserted", idle, "AssertPathExists=/run/apps/absent")
+    systemd.write("needy", idle, "Requires=absent.service")
     systemd.write("never-started", idle)
     systemd.write("broken", "Type=simple")
     for name in ("enabled", "terminated", "oneshot", "skipped"):
         enable(systemd, name)
     systemd("daemon-reload")
-    systemd("start", *units, "tunnel", "skipped", "worker@a", check=False)
+    systemd("start", *units, "tunnel", "skipped", "asserted", "worker@a", check=False)
     wait_for(lambda: {systemd.show(name, "ActiveState") for name in ("bot", "killed", "changed")} == {"failed"})
     systemd("start", "killed", "changed")
     for _ in range(4):

@@ -84,6 +84,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_args(words)
     if options.replay is not None and options.command not in ("list", "triage"):
         commands[options.command].error("--replay works with list and triage")
+    if options.command == "record" and options.output == "-":
+        commands["record"].error("a recording is written to a file, not to standard output")
     if options.command == "triage" and (clash := _triage_clash(options)):
         commands["triage"].error(clash)
     return options

@@ -8,7 +8,7 @@ from attrs import evolve
 from ... import bootstrap
 from ...domain.logs.lines import DEFAULT_LINES, SAVED_LOG_LINES
 from ...nurse import Nurse
-from ..text.reports import render_diagnosis, render_table
+from ..text.reports import all_clear, render_diagnosis, render_table
 from ..tools.results import diagnosis_json, table_json
 from .console import Console
 from .saved_log import read_saved_log
@@ -46,7 +46,7 @@ def triage(options: Namespace, console: Console) -> int:
     diagnoses = sorted(nurse.triage_all(table, log_lines=lines), key=lambda one: one.severity != "critical")
     return console.report(
         {"success": True, "diagnoses": [diagnosis_json(one) for one in diagnoses], "warnings": list(table.warnings)},
-        "\n\n".join(render_diagnosis(one, console.style) for one in diagnoses) or "No problems.",
+        "\n\n".join(render_diagnosis(one, console.style) for one in diagnoses) or all_clear(table),
         [*table.warnings, *(warning for one in diagnoses for warning in one.warnings)],
     )
 

@@ -25,7 +25,7 @@ def _news_json(news: News) -> Json:
         "subject": change.subject,
         "state": change.service and change.service.state,
         "headline": cause_of(news),
-        "evidence": next(iter(news.finding.evidence), None) if news.finding else None,
+        "evidence": news.evidence,
         "message": render_news(news),
     }
 

@@ -42,4 +42,5 @@ def register_notice(ctx: Any) -> None:
 
 
 def _any_words(parser: Any) -> None:
+    parser.prefix_chars = "\0"  # Options too.
     parser.add_argument("words", nargs="...")

@@ -14,6 +14,8 @@ _KEPT = (
     *("namespace", "status", "restart_time", "created_at", "pm_uptime", "exit_code", "autorestart", "cron_restart"),
     *(
         "stop_exit_codes",
+        "pm_log_path",
+        "exec_mode",
         "exec_interpreter",
         "pm_exec_path",
         "pm_cwd",
@@ -23,7 +25,7 @@ _KEPT = (
     ),
 )
 # pm2 copies an app's options into its environment. They are not secrets, and they occur in stack traces.
-_OPTIONS = frozenset({*_KEPT, "script", "cwd", "exec_mode", "interpreter", "version", "node_version", "unique_id"})
+_OPTIONS = frozenset({*_KEPT, "script", "cwd", "interpreter", "version", "node_version", "unique_id"})
 
 
 @frozen(kw_only=True)
@@ -42,6 +44,7 @@ class Process:
     exit_code: int | None
     autorestart: bool
     finishes: bool
+    clustered: bool
     expected_codes: tuple[str, ...]
     script: str | None
     interpreter: str | None
@@ -87,6 +90,8 @@ def _process(entry: Mapping[str, Any]) -> Process:
     expected = () if codes is None else tuple(map(str, codes if isinstance(codes, list) else [codes]))
     out, err = _get(env, "pm_out_log_path", str), _get(env, "pm_err_log_path", str)
     paths = {"stdout": out if out != err else None, "stderr": err}
+    if (combined := _get(env, "pm_log_path", str)) and {out, err} & {"/dev/null", "NULL"}:
+        paths = {"stderr": combined}
     return Process(
         id=entry["pm_id"],
         name=str(entry.get("name")),
@@ -100,6 +105,7 @@ def _process(entry: Mapping[str, Any]) -> Process:
         exit_code=_get(env, "exit_code", int),
         autorestart=autorestart,
         finishes=bool(expected) or (not autorestart and bool(env.get("cron_restart"))),
+        clustered=env.get("exec_mode") == "cluster_mode",
         expected_codes=expected,
         script=_get(env, "pm_exec_path", str),
         interpreter=_get(env, "exec_interpreter", str),

@@ -53,7 +53,17 @@ class Pm2:
         warnings: list[str] = []
         mask = environment_mask(handle.process.environment)
         found = read_files(self._host, handle.process.logs, lines, handle.runs, mask, warnings)
-        return Log(lines=tuple(found), unmarked_crashes=handle.crashes, warnings=tuple(warnings))
+        if not found and service.problem and handle.process.clustered:
+            warnings.append(
+                "Its logs are empty. In cluster mode pm2 loses an error that is thrown while the app loads, and "
+                "reports exit code 0: run the script by hand, or in fork mode, to see it."
+            )
+        return Log(
+            lines=tuple(found),
+            died_before_stop=handle.died_before_stop,
+            unmarked_crashes=handle.crashes,
+            warnings=tuple(warnings),
+        )
 
     def dependents(self, service: Service) -> Sequence[Service]:
         return ()

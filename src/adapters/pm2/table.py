@@ -6,7 +6,7 @@ from math import floor
 
 from attrs import evolve, frozen
 
-from ...domain.restarts import HOUR, NO_RESTARTS, RestartRate, rate_from_events
+from ...domain.restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, RestartRate, rate_from_events
 from ...domain.service import ACTIONS, Exit, Program, Service, State, cluster
 from ..logfiles.dates import read_stamp, zone_offset
 from ..logfiles.runs import Runs
@@ -32,6 +32,7 @@ class Handle:
     process: Process
     runs: Runs
     crashes: int
+    died_before_stop: Exit | None
 
 
 @frozen
@@ -83,6 +84,9 @@ def _service(process: Process, history: History, calendar: _Calendar) -> Service
     ending = history.endings[-1] if history.endings else None
     last_exit = _exit(process, ending, calendar)
     state = _state(process, last_exit)
+    if process.status == "stopped" and _between_runs(process, history, last_exit, calendar.now):
+        state = "restarting"
+    cut_short = _cut_short(history, calendar) if state == "stopped" else None
     up = state in ("running", "starting")
     deliberate = state == "stopped" and last_exit is not None and last_exit.reason == "stopped"
     return Service(
@@ -105,7 +109,10 @@ def _service(process: Process, history: History, calendar: _Calendar) -> Service
         ),
         handle=Handle(
             process=process,
-            runs=_runs(process, history, calendar, up),
+            runs=Runs(failed=calendar.date(cut_short.run_start) or 0.0, current=None)
+            if cut_short
+            else _runs(process, history, calendar, up),
+            died_before_stop=_exit(process, cut_short, calendar) if cut_short else None,
             crashes=sum(not ending.requested for ending in history.endings),
         ),
     )
@@ -140,6 +147,27 @@ def _state(process: Process, last_exit: Exit | None) -> State:
     if last_exit is not None and last_exit.reason == "memory":
         return "restarting"
     return "errored" if last_exit is not None and last_exit.failed and process.status != "stopping" else "stopped"
+
+
+def _between_runs(process: Process, history: History, last_exit: Exit | None, now: float) -> bool:
+    """For an instant after an exit pm2 says "stopped", although it is about to restart the app."""
+    if last_exit is None or last_exit.reason == "stopped" or not process.autorestart or not history.endings:
+        return False
+    return history.ended is None or (last_exit.at is not None and now - last_exit.at < 2)
+
+
+def _cut_short(history: History, calendar: _Calendar) -> Ending | None:
+    """The death that came just before a requested stop, with no deliberate start in between."""
+    if len(history.endings) < 2:
+        return None
+    death, stop = history.endings[-2:]
+    died, stopped = calendar.date(death.line), calendar.date(stop.line)
+    if not stop.requested or death.requested or died is None or stopped is None:
+        return None
+    if not (death.code or death.signal or death.memory or history.restarts):
+        return None
+    same_run = death.run_start == stop.run_start
+    return death if same_run or (history.restarts and stopped - died < STABLE_SECONDS) else None
 
 
 def _rate(process: Process, history: History, calendar: _Calendar) -> RestartRate | None:

@@ -35,6 +35,10 @@ class Commands:
             return []  # With no name, systemctl would describe the manager.
         return units.parse_units(self._read("show", "--all", f"--property={properties}", "--", *names, scrub=scrub))
 
+    def manager_environment(self) -> list[str]:
+        """The assignments that every unit inherits. They are never recorded."""
+        return self._read("show-environment", scrub=lambda _: "").split("\n")
+
     def names(self, listing: str, *options: str) -> list[str]:
         """The first column of `list-units` or `list-unit-files`."""
         text = self._read(listing, "--plain", "--no-legend", "--full", *options, scrub=_first_column)

@@ -24,11 +24,12 @@ def dependents(commands: Commands, name: str) -> list[Unit]:
     return found
 
 
-def act(commands: Commands, name: str, action: Action) -> bool:
+def act(commands: Commands, name: str, action: Action, *, transient: bool) -> bool:
     starting = action in ("start", "restart")
     try:
-        if starting:
+        if starting and not transient:
             # Otherwise the start limit that the last crashes used up would refuse this start.
+            # A transient unit would not survive it.
             commands.systemctl("reset-failed", "--", name)
         output = commands.systemctl(action, "--", name, timeout=_ACT_TIMEOUT)
     except HostError as error:

@@ -1,45 +1,52 @@
 """A unit's log: its journal entries by run, and the files that it writes instead, if any."""
 
-import re
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
 from attrs import evolve
 
+from ...application.concurrency import Background
 from ...domain.errors import NurseError
 from ...domain.logs.lines import MAX_LINES, Log, LogLine, Run
 from ...domain.redaction import environment_mask, one_line
+from ...domain.restarts import STABLE_SECONDS
 from ...domain.service import Exit, Service
 from ...ports.host import Host, HostError
 from ..logfiles.runs import Runs, read_files
-from . import journal, needs, strays, units
+from . import journal, needs, settings, strays, verdicts
 from .commands import Commands
 from .journal import Entry
-from .units import Moment, Unit, environment_files, number
+from .units import Moment, Unit, number
 
 _DETAILS = ",".join(
-    ("Id,Environment,StandardOutput,StandardError,FragmentPath,DropInPaths", strays.PROPERTIES, *needs.LINKS)
+    (
+        "Id,Environment,StandardOutput,StandardError,FragmentPath,DropInPaths",
+        strays.PROPERTIES,
+        verdicts.PROPERTIES,
+        *needs.LINKS,
+    )
 )
 JOURNAL_ADVICE = "If that is for lack of permission, add this user to the systemd-journal group and log in again."
-_SMALL_FILE = 64 << 10
-_OUTPUT_FILE = re.compile(r"(?m)^[ \t]*Standard(Output|Error)[ \t]*=[ \t]*(?:(?:append|file|truncate):(\S+))?")
 _BOOKKEEPING = (journal.RESTART_SCHEDULED, journal.STARTING, journal.STARTED, journal.STOPPED)
 
 
 def read_log(host: Host, commands: Commands, service: Service, lines: int, moment: Moment) -> Log:
     unit = cast(Unit, service.handle)
+    inherited = Background(commands.manager_environment)
     details: Unit = {}
     with suppress(NurseError, IndexError):
-        details = commands.show([unit["Id"]], _DETAILS, _without_environment)[0]
-    mask = environment_mask(_environment(host, unit, details))
+        details = commands.show([unit["Id"]], _DETAILS, settings.without_environment)[0]
+    mask = environment_mask(settings.environment(host, unit, details, inherited))
     warnings: list[str] = []
     runs = journal.split_runs(_entries(commands, unit, mask, warnings))
     current = next((run for run in runs if run[-1].invocation == unit.get("InvocationID")), None)
     if service.state not in ("running", "starting"):
         current = None
     over = _over([run for run in runs if run is not current], service)
+    ending = _ending(over[-1], service) if over else None
+    cut_short = _cut_short(over) if ending is not None and ending.reason == "stopped" else []
+    over = cut_short or over
     if over and journal.exit_of(over[-1]):
         over[-1][:] = strays.with_strays(commands, {**unit, **details}, over[-1], mask, warnings)
     failed = _with_twin(over, service) if over else []
@@ -62,13 +69,16 @@ def read_log(host: Host, commands: Commands, service: Service, lines: int, momen
     )
     started = moment.of(unit, "ExecMainStart")
     times = Runs(failed=failed[0][0].at if failed else None, current=started if service.pid else None)
-    found += read_files(host, _output_files(host, details), lines, times, mask, warnings)
+    found += read_files(host, settings.output_files(host, details), lines, times, mask, warnings)
     blocked, failed_needs = _dependencies(commands, details, service, runs[-1] if runs else [])
+    absent = needs.absent_needs(commands, details) if service.state == "stopped" else []
     return Log(
         blocked=blocked,
         failed_needs=failed_needs,
         lines=tuple(found),
-        last_exit=_ending(failed[-1], service) if failed else None,
+        last_exit=ending,
+        died_before_stop=journal.exit_of(cut_short[-1]) if cut_short else None,
+        verdict=verdicts.verdict(service, {**unit, **details}, failed[-1] if failed else [], absent),
         unmarked_crashes=sum(journal.exit_of(run) is not None for run in runs),
         warnings=tuple(warnings),
     )
@@ -106,6 +116,15 @@ def _over(runs: Sequence[list[Entry]], service: Service) -> Sequence[list[Entry]
     return runs
 
 
+def _cut_short(runs: Sequence[list[Entry]]) -> Sequence[list[Entry]]:
+    """The runs up to the failure that came just before a requested stop, if one did."""
+    if journal.exit_of(runs[-1]):
+        return runs
+    before = runs[-2] if len(runs) > 1 else []
+    restarted = any(entry.kind == journal.RESTART_SCHEDULED for entry in before)
+    return runs[:-1] if restarted and runs[-1][-1].at - before[-1].at < STABLE_SECONDS else []
+
+
 def _with_twin(runs: Sequence[list[Entry]], service: Service) -> list[list[Entry]]:
     """The last run and, before it, one that ended the same way and speaks for it if its own output was lost."""
     last, ending = runs[-1], journal.exit_of(runs[-1])
@@ -127,39 +146,3 @@ def _ending(run: Sequence[Entry], service: Service) -> Exit | None:
     if service.state == "stopped" and known is not None and known.signal:
         return evolve(known, reason=None)  # systemd calls SIGTERM a success even when it did not send it.
     return journal.exit_of(run)
-
-
-def _without_environment(text: str) -> str:
-    return re.sub(r"(?m)^Environment=.*\n?", "", units.scrub(text))
-
-
-def _environment(host: Host, unit: Unit, details: Unit) -> dict[str, str]:
-    """The unit's variables, read only so that their values can be masked."""
-    assignments = []
-    with suppress(ValueError):
-        assignments += shlex.split(details.get("Environment", ""))
-    for path, _ in environment_files(unit):
-        with suppress(HostError):
-            assignments += host.tail(path, limit=_SMALL_FILE, scrub=lambda _: "").text.split("\n")
-    pairs = (assignment.partition("=") for assignment in assignments if not assignment.lstrip().startswith("#"))
-    return {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
-
-
-def _output_files(host: Host, details: Unit) -> dict[str, str]:
-    """`systemctl show` says that output goes to a file but not to which; the unit's own files do."""
-    if not {details.get("StandardOutput"), details.get("StandardError")} & {"append", "file", "truncate"}:
-        return {}
-
-    def settings(text: str) -> str:
-        return "\n".join(found[0] for found in _OUTPUT_FILE.finditer(text))
-
-    name = details["Id"].removesuffix(".service")
-    specifiers = {"%h": host.caller().home, "%n": details["Id"], "%N": name, "%i": name.partition("@")[2]}
-    paths: dict[str, str] = {}
-    for file in [details.get("FragmentPath", ""), *details.get("DropInPaths", "").split()]:
-        with suppress(HostError):
-            for stream, path in _OUTPUT_FILE.findall(host.tail(file, limit=_SMALL_FILE, scrub=settings).text):
-                paths["stdout" if stream == "Output" else "stderr"] = re.sub(
-                    "%.", lambda found: specifiers.get(found[0], found[0]), path
-                )
-    return {stream: path for path, stream in {path: stream for stream, path in paths.items()}.items()}

@@ -25,3 +25,11 @@ def failed_needs(commands: Commands, unit: Unit, links: tuple[str, ...]) -> tupl
                 return tuple(f"{prefix}:{name}" for name in failed)
             layer = {name for one in shown if state_of(one) == "stopped" for name in linked(one, HARD)}
     return ()
+
+
+def absent_needs(commands: Commands, unit: Unit) -> list[str]:
+    """The services that it requires and that do not exist."""
+    with suppress(NurseError):
+        shown = commands.show(sorted(name for name in linked(unit, HARD) if name.endswith(".service")), _PROPERTIES)
+        return [one["Id"] for one in shown if one.get("LoadState") == "not-found"]
+    return []

@@ -10,6 +10,7 @@ from attrs import evolve
 from ...application.concurrency import Background
 from ...domain.errors import NurseError
 from ...domain.logs.lines import Log
+from ...domain.redaction import printable
 from ...domain.restarts import NO_RESTARTS
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, HostError, Listing
@@ -61,7 +62,7 @@ class Systemd:
         name = cast(Unit, service.handle)["Id"]
         if not _UNIT_NAME.fullmatch(name):
             raise NurseError(f"systemctl would not read {service.name} as one unit.", "Act on it by hand.")
-        return control.act(self._commands, name, action)
+        return control.act(self._commands, name, action, transient=service.transient)
 
     def probe_journal(self) -> None:
         """Raises NurseError if logs and restart events cannot be read."""
@@ -84,10 +85,15 @@ class Systemd:
         name = f"{named.removesuffix('.service')}.service"
         if not _UNIT_NAME.fullmatch(name):
             return []
-        # Showing an instance by name would conjure it out of its template; a pattern finds only real ones.
-        if "@" in name:
-            return [unit for unit in self._commands.show([name.partition("@")[0] + "@*.service"]) if unit["Id"] == name]
-        return self._commands.show([name])
+        if "@" not in name:
+            return self._commands.show([name])
+        # Showing an instance by name would conjure it out of its template. A pattern finds the loaded ones,
+        # and the journal those that were unloaded when they stopped.
+        loaded = [unit for unit in self._commands.show([name.partition("@")[0] + "@*.service"]) if unit["Id"] == name]
+        with suppress(HostError):
+            if not loaded and self._commands.unit_entries(name, 1, printable)[0]:
+                return self._commands.show([name])
+        return loaded
 
     def _with_memory(self, service: Service) -> Service:
         """Without memory accounting, as for user units on cgroup v1, the main process's size stands in."""

@@ -17,7 +17,7 @@ PROPERTIES = (
     "ExecMainPID,ExecMainCode,ExecMainStatus,ExecMainStartTimestampMonotonic,ExecMainExitTimestampMonotonic,"
     "InactiveExitTimestampMonotonic,StateChangeTimestampMonotonic,ConditionResult,ConditionTimestampMonotonic,"
     "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User,"
-    "EnvironmentFiles"
+    "EnvironmentFiles,Names,Transient"
 )
 REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
 _BROKEN = ("bad-setting", "error")
@@ -122,6 +122,8 @@ def build_service(
         last_exit=_exit(unit, state, moment),
         meant_to_run=not finishes and _wanted(unit, active_targets),
         finishes=finishes,
+        transient=unit.get("Transient") == "yes",
+        aliases=tuple(sorted(linked(unit, ["Names"]) - {unit["Id"]})),
         actions=_actions(unit),
         program=Program(
             path=path[1] if path else None,

@@ -28,6 +28,5 @@ def headline(news: News) -> str:
 
 
 def render_news(news: News) -> str:
-    if news.finding is None:
-        return f"{headline(news)} {news.change.detail}".strip()
-    return "\n".join([f"{headline(news)} {news.finding.explanation}", *(f"  > {e}" for e in news.finding.evidence[:1])])
+    said = f"{headline(news)} {news.finding.explanation if news.finding else news.change.detail}".strip()
+    return said if news.evidence is None else f"{said}\n  > {news.evidence}"

@@ -42,7 +42,7 @@ class Style:
 
 def render_table(table: Table, style: Style, *, only_problems: bool = False, limit: int | None = None) -> str:
     if not table.services:
-        return "No problems." if only_problems else "No services found."
+        return all_clear(table) if only_problems else "No services found."
     rows = [(_HEADER, "bold")]
     for service in table.services[:limit]:
         rows.append((_cells(service, service.name), _colour(service)))
@@ -53,6 +53,11 @@ def render_table(table: Table, style: Style, *, only_problems: bool = False, lim
         lines.append(f"... and {hidden} more")
     problems = sum(service.problem for service in table.services)
     return "\n".join([*lines, "", f"{_count(len(table.services), 'service')}, {_count(problems, 'problem')}."])
+
+
+def all_clear(table: Table) -> str:
+    troubled = [one.prefix for one in table.unread if not one.absent]
+    return f"No problems seen, but {' and '.join(troubled)} could not be read." if troubled else "No problems."
 
 
 def _count(number: int, noun: str) -> str:
@@ -107,7 +112,7 @@ def render_diagnosis(diagnosis: Diagnosis, style: Style) -> str:
     if diagnosis.last_failure is not None:
         lines += [
             "",
-            "It died within the last hour, and was restarted:",
+            "Its latest failure:",
             *_finding(diagnosis.last_failure, "   ", style),
         ]
     if diagnosis.last_lines:

@@ -13,13 +13,14 @@ from .findings import SEVERITIES, Diagnosis, Finding, Severity
 from .matching import GENERAL, Hit, find_subject, is_sentence, match_events, subject_texts
 from .rules import Rule
 from .runs import Run, agreed_ending, reported_deaths, split_runs
-from .weighing import Weighed, weigh_death, weigh_running
+from .weighing import Weighed, came_up, weigh_death, weigh_running
 from .wording import Setting, fold, setting_of, word_finding
 
 _MIN_SCORE = 0.25
 _EARLIER_RUN = 0.3
 _MAX_FINDINGS = 4
 _LAST_LINES = 12
+_LOADING_SECONDS = 15.0
 _DEATHS_IN_A_LOOP = 3
 _LOOP = "unstable_restarts"
 _SYMPTOMS = (GENERAL, "killed_by_signal", _LOOP)
@@ -35,16 +36,23 @@ def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> D
     if up:
         present = [line for line in log.lines if line.run in ("current", "unknown")]
         findings = _ongoing(present, rules, service, now=now, unmarked_crashes=log.unmarked_crashes)
+        findings = findings or _failed_to_load(present, rules, service, now)
         if ending and ending.failed and service.rate and service.rate.count and now - (ending.at or now) < HOUR:
             last_failure = next(iter(_death(_read(failed_run, rules, ending), rules, service)), None)
         if last_failure and last_failure.cause == "out_of_memory":  # A leak outlives a restart.
             findings, last_failure = [evolve(last_failure, severity="warning"), *findings], None
     elif service.state == "stopped" and not service.crash_loop and not (ending and ending.failed):
         findings = _clean_stop(_read(failed_run, rules, ending), rules, service)
+        if log.died_before_stop is not None and findings:
+            last_failure = next(iter(_death(_read(failed_run, rules, log.died_before_stop), rules, service)), None)
+            before = f"with {last_failure.cause}" if last_failure else "for a reason that no rule knows"
+            why = f"It was stopped on request, after it had failed {before}."
+            findings = [evolve(findings[0], explanation=why, remediation="Fix that cause, then start it.")]
     else:
         findings = _death(_read(failed_run, rules, ending), rules, service)
         # Whether a known service loops is for its restart rate to say, not its log.
-        findings = [finding for finding in findings if finding.cause != _LOOP] + _loop(rules, service)
+        findings = [finding for finding in findings if finding.cause != _LOOP] + _loop(rules, service, ending)
+    findings = _with_verdict(findings, log.verdict)
     unexplained = not up and all(finding.cause in _NO_EXPLANATION for finding in findings)
     return Diagnosis(
         service=service,
@@ -142,6 +150,34 @@ def _ongoing(
     ]
 
 
+def _failed_to_load(lines: Sequence[LogLine], rules: Sequence[Rule], service: Service, now: float) -> list[Finding]:
+    """A stack trace as it started, and silence since. pm2 keeps such a Node app alive, and calls it online."""
+    last = next((line for line in reversed(lines) if line.text.strip()), None)
+    if last is None or last.run != "current" or last.at is None or service.uptime_seconds is None:
+        return []
+    if last.at - (now - service.uptime_seconds) > _LOADING_SECONDS:
+        return []
+    past = _read(lines, rules, None)
+    event = past.events[-1] if past.events else None
+    if event is None or not event.has_trace or event.level in ("warning", "info") or came_up(past.events):
+        return []
+    findings = [finding for finding in _death(past, rules, service)[:1] if finding.confidence >= 0.4]
+    why = "Its process is alive, but it failed as it started and has logged nothing since."
+    return [evolve(finding, severity="warning", explanation=f"{finding.explanation} {why}") for finding in findings]
+
+
+def _with_verdict(findings: list[Finding], verdict: Finding | None) -> list[Finding]:
+    if verdict is None:
+        return findings
+    others = [finding for finding in findings if finding.cause not in (verdict.cause, "stopped_cleanly")]
+    if verdict.confidence < 0.5:
+        if any(finding.cause == verdict.cause and finding.confidence > verdict.confidence for finding in findings):
+            return findings
+        # The signal with which the supervisor cleaned up is no rival to it.
+        others = [finding for finding in others if finding.subject != "SIGTERM"]
+    return sorted([verdict, *others], key=lambda finding: -finding.confidence)
+
+
 def _clean_stop(past: _Past, rules: Sequence[Rule], service: Service | None) -> list[Finding]:
     """Many programs log a fatal error and then exit with 0, so an unrequested stop is looked into."""
     ending = past.ending
@@ -152,10 +188,13 @@ def _clean_stop(past: _Past, rules: Sequence[Rule], service: Service | None) -> 
         return causes
     evidence = (describe(ending) if ending else ()) or ("its supervisor reports it stopped, with no failure",)
     severity: Severity = "warning" if service is not None and service.problem else "info"
-    return [word_finding(rule, Setting(service, None), score=0.9, evidence=evidence, severity=severity)]
+    finding = word_finding(rule, Setting(service, None), score=0.9, evidence=evidence, severity=severity)
+    if service is not None and service.finishes and not requested:
+        return [evolve(finding, remediation="Nothing needs doing: it runs only when it is called for.")]
+    return [finding]
 
 
-def _loop(rules: Sequence[Rule], service: Service) -> list[Finding]:
+def _loop(rules: Sequence[Rule], service: Service, ending: Exit | None) -> list[Finding]:
     """The loop itself, which ranks below whatever causes it."""
     rule = _rule(rules, _LOOP)
     if rule is None or service.rate is None or not service.crash_loop:
@@ -164,6 +203,8 @@ def _loop(rules: Sequence[Rule], service: Service) -> list[Finding]:
     evidence = [f"{rate.count} unplanned restarts in {rate.seconds:.0f} s ({rate.per_hour:.0f} an hour)"]
     if rate.gave_up:
         evidence.append(f"{service.supervisor} has stopped restarting it")
+    if ending is not None and ending.code == 0:
+        evidence.append("its last run exited with code 0")
     return [word_finding(rule, Setting(service, None), score=_MIN_SCORE, evidence=evidence, severity=rule.severity)]
 
 

@@ -42,7 +42,7 @@ class Diagnosis:
     """Findings, most likely first. `service` is None for a log that belongs to no service.
 
     `last_lines` is filled when no finding explains a service that is down. `last_failure` tells why a
-    service that is up again died within the last hour.
+    service that is up again, or was then stopped on request, last died.
     """
 
     service: Service | None
@@ -74,9 +74,11 @@ class Diagnosis:
             if first.check is None or first.check.status not in ("confirmed", "cleared"):
                 return first.explanation
             cleared = "That has since cleared. " if first.check.status == "cleared" else ""
+            if first.check.detail.startswith(first.explanation.rstrip(".")):
+                return first.check.detail
             return f"{first.explanation} {cleared}{first.check.detail}"
         if self.up:
             return "It is up, and its recent log shows no lasting failure."
         if self.last_lines:
-            return "No rule matches its log or its exit. Its last lines are shown instead."
-        return "No rule matches its exit, and it left no log."
+            return "No rule matches its log or its exit."
+        return "No rule matches its exit, and no log of it was found."

@@ -324,3 +324,9 @@ def _after(later: Event, event: Event) -> bool:
     if later.stream == event.stream:
         return True
     return later.at is not None and event.at is not None and later.at > event.at + 0.1
+
+
+def came_up(events: Sequence[Event]) -> bool:
+    """Whether the program has said that it is ready."""
+    texts = (event.messages[0][:300] for event in events if not event.has_trace)
+    return any((_STARTED.search(text) or _CONNECTED.search(text)) and not _NEGATED.search(text) for text in texts)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from ..diagnosis.findings import Finding
 from ..service import Exit
 
 Run = Literal["earlier", "failed", "current", "unknown"]
@@ -43,4 +44,8 @@ class Log:
     unmarked_crashes: int = 0
     failed_needs: tuple[str, ...] = ()
     blocked: str | None = None
+    verdict: Finding | None = None
+    """A cause that the supervisor knows itself."""
+    died_before_stop: Exit | None = None
+    """The failure that a requested stop cut short. The lines of the failed run are then that one's."""
     warnings: tuple[str, ...] = ()

@@ -146,9 +146,13 @@ def cooldown(key: str, action: Action, attempts: Sequence[Stamp], now: Stamp, po
 
 
 def plan_warnings(action: Action, diagnosis: Diagnosis) -> tuple[str, ...]:
-    """Says so when bringing the service up cannot cure what took it down."""
+    """Says so when bringing the service up cannot cure what took it down, or stopping it cannot be undone."""
     finding = diagnosis.findings[0] if diagnosis.findings else None
-    if action not in BUDGETED or finding is None or finding.cause == "stopped_cleanly":
+    if finding is not None and finding.cause == "stopped_cleanly":
+        finding = diagnosis.last_failure
+    if action in ("stop", "reset-failed") and diagnosis.service is not None and diagnosis.service.transient:
+        return ("It is a transient unit: once it is stopped or reset it is gone, and cannot be started again.",)
+    if action not in BUDGETED or finding is None:
         return ()
     check = finding.check
     if check is not None and check.status == "cleared":
