@@ -11,9 +11,12 @@ from ..service import Exit, Service
 from .exits import ExitClue, describe, exit_clues, plausibility
 from .findings import SEVERITIES, Diagnosis, Finding, Severity
 from .matching import GENERAL, Hit, find_subject, is_sentence, match_events, subject_texts
+from .recovery import came_up
 from .rules import Rule
+from .running import weigh_running
 from .runs import Run, agreed_ending, reported_deaths, split_runs
-from .weighing import Weighed, came_up, weigh_death, weigh_running
+from .signs import Weighed
+from .weighing import weigh_death
 from .wording import Setting, fold, setting_of, word_finding
 
 _MIN_SCORE = 0.25

@@ -1,0 +1,86 @@
+"""Whether a later success shows that a failure is over."""
+
+import re
+from collections.abc import Sequence
+
+from ..logs.events import Event
+from .matching import Hit
+from .signs import REMOTE, is_after
+
+# A finished start puts every earlier error behind it. A connection ends only trouble with that peer.
+_STARTED = re.compile(
+    r"\b(?:listening (?:on|at)|(?:server|bot|app\w*) (?:is )?(?:started|running)|startup complete|ready"
+    r"|started successfully|successfully started|(?:running|serving) (?:on|at) (?:http|port)|logged in as"
+    r"|initialization sequence completed|has completed initialization|resuming normal operations)\b",
+    re.I,
+)
+_CONNECTED = re.compile(
+    r"\b(?:(?:re)?connected|resumed|established|refreshed|logged in|authenticated|registered tunnel|back online"
+    r"|200 OK|(?:login|connect|auth|retry)\w*.{0,30} succe\w+)\b",
+    re.I,
+)
+_SUCCEEDED = re.compile(r"\b(?:recovered|succeeded|success(?:ful(?:ly)?)?|restored)\b", re.I)
+_INBOUND = re.compile(r"\b(?:user|new client|player|peer)\b.{0,40}\b(?:connected|logged in)|\"[A-Z]{3,7} /", re.I)
+_PEERS = {
+    "sql": r"postgres|psycopg|mysql|mariadb|database|\bdb\b|\b(?:5432|3306)\b",
+    "mongo": r"mongo|database|\bdb\b|\b27017\b",
+    "redis": r"redis|valkey|\b6379\b",
+    "broker": r"amqp|rabbit|mqtt|kafka|\b(?:5672|1883|9092)\b",
+    "discord": "discord",
+    "telegram": "telegram",
+    "slack": "slack",
+    "model": r"openai|anthropic|openrouter|ollama|gemini|\b11434\b",
+}
+_WORD = re.compile(r"\b(?!info|erro|warn|debu|with|from|main|succ)([a-z]{4})[a-z]*")
+# Advice and bad news use the same words: "stop the process that's listening on port 80".
+_NEGATED = re.compile(
+    r"\b(?:not|never|no|until|fail\w*|error|unable|cannot|closed|stop\w*|shut\w*|exit\w*"
+    r"|be|if|when|whether|ensure|verify|check\w*|waiting)\b|n't|\?|make sure",
+    re.I,
+)
+
+
+def find_recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:
+    """The events near the end that report a success."""
+    found = [
+        number
+        for number in range(max(min(hits, default=len(events)), len(events) - 1000), len(events))
+        if number not in hits
+        and events[number].level in ("", "info")
+        and not events[number].supervisor
+        and any(kind.search(events[number].messages[0], 0, 300) for kind in (_STARTED, _CONNECTED, _SUCCEEDED))
+        and not _NEGATED.search(events[number].messages[0][:300].partition(" after ")[0])
+    ]
+    return found[-40:]
+
+
+def has_recovered(hit: Hit, events: Sequence[Event], recoveries: Sequence[int]) -> bool:
+    event = events[hit.event]
+    later = (events[number] for number in reversed(recoveries) if number > hit.event)
+    return any(_ends(success.messages[0][:300], hit, event) for success in later if is_after(success, event))
+
+
+def _ends(success: str, hit: Hit, event: Event) -> bool:
+    """Whether a success bears on a failure. Reaching Redis frees no disk, and reaches no database."""
+    if _STARTED.search(success):
+        return True
+    if _INBOUND.search(success):
+        return False
+    failure, success = " ".join(event.messages[:3])[:600].lower(), success.lower()
+    peers, failed_peers = _peers(success), _peers(failure)
+    if peers and failed_peers and peers.isdisjoint(failed_peers):
+        return False
+    if hit.rule.cause in REMOTE and _CONNECTED.search(success):
+        return True
+    stems = set(_WORD.findall(success))
+    return (hit.rule.cause in REMOTE and len(stems) < 2) or not stems.isdisjoint(_WORD.findall(failure))
+
+
+def _peers(text: str) -> set[str]:
+    return {name for name, sign in _PEERS.items() if re.search(sign, text)}
+
+
+def came_up(events: Sequence[Event]) -> bool:
+    """Whether the program has said that it is ready."""
+    texts = (event.messages[0][:300] for event in events if not event.has_trace)
+    return any((_STARTED.search(text) or _CONNECTED.search(text)) and not _NEGATED.search(text) for text in texts)
