@@ -9,13 +9,15 @@ from ..domain.errors import NurseError
 from ..domain.redaction import one_line
 from ..domain.repair.guards import BUDGETED, Policy
 from ..domain.repair.values import Outcome, Plan, Repair
-from ..domain.repair.verdict import sign_of
+from ..domain.repair.verdict import is_active, sign_of
 from ..domain.service import Service
 from .triage import Triage
 
 Progress = Callable[[str], None]
 
 _LOOK_EVERY = 0.4
+# A service stopped between two runs still reads as restarting for a moment.
+_STOP_WAIT = 3.0
 _LOOK_AGAIN = "Triage it in a minute, before repairing it again."
 
 
@@ -112,13 +114,13 @@ class _Watch:
             return self.result("unverified", f"The {self.plan.action} of {key} is still under way.", _LOOK_AGAIN)
         if self.plan.action == "reset-failed":
             return self.result("done", f"The failure and restart count of {key} are reset.")
-        service = self._look()
-        if service is not None:
-            if any(one.state in ("running", "starting", "restarting") for one in service.instances or (service,)):
-                return self.result(
-                    "unverified", f"{key} was stopped, but is {service.state} again.", "See what starts it."
-                )
-            if service.crash_loop:
-                # Stopping what has already died leaves no trace, and the next start would still be refused.
-                self.triage.survey.supervisor_of(service).act(service, "reset-failed")
+        deadline = self._elapsed() + _STOP_WAIT
+        while (service := self._look()) is not None and is_active(service):
+            if self._elapsed() >= deadline:
+                reason = f"{key} was stopped, but is {service.state} again."
+                return self.result("unverified", reason, "See what starts it.")
+            self.triage.survey.clock.sleep(_LOOK_EVERY)
+        if service is not None and service.crash_loop:
+            # Stopping what has already died leaves no trace, and the next start would still be refused.
+            self.triage.survey.supervisor_of(service).act(service, "reset-failed")
         return self.result("done", f"{key} is stopped.")

@@ -223,3 +223,9 @@ def test_up_but_still_failing_is_not_a_recovery(world):
 def test_a_recording_cannot_be_repaired():
     with pytest.raises(NurseError, match="recording"):
         Nurse.replay(RECORDINGS / "pm2-7.json.gz").repair("silent", confirm=True, approver=lambda _: True)
+
+
+@pytest.mark.parametrize(("last", "outcome"), [(service(state="stopped"), "done"), (UP, "unverified")])
+def test_a_stop_is_verified_too(world, last, outcome):
+    world.then(service(state="restarting"), last)
+    assert world.repair("stop").outcome == outcome
