@@ -1,5 +1,6 @@
 """Makes one of the committed recordings from a real run. `make record` makes them all."""
 
+import gzip
 import shutil
 import sys
 from pathlib import Path
@@ -25,8 +26,24 @@ def demo():
     return box.ROOT / "src/adapters/cli/demo.json.gz"
 
 
+def stored(name):
+    """What a user of this release would have on disk. Made once per format version, and never remade."""
+    demo()
+    folder = box.ROOT / "tests/contract/stored" / name
+    folder.mkdir(parents=True)
+    box.sh("env", "HOME=/run/user/0", box.NURSE, "record", "-o", folder / "recording.json.gz")
+    for words in (("check",), ("repair", "api", "restart", "--yes"), ("repair", "site", "restart", "--yes")):
+        box.sh(box.NURSE, *words, check=False)
+    for file in ("check.json", "counters.json"):
+        shutil.copy(f"/run/state/{file}", folder)
+    (folder / "ledger.sqlite3.gz").write_bytes(gzip.compress(Path("/run/state/ledger.sqlite3").read_bytes(), mtime=0))
+
+
 def main(what):
     box.use(HOME, "/run/state")
+    if what.startswith("version-"):
+        stored(what)
+        return
     output = RECORDINGS / f"{what}.json.gz"
     if what == "demo":
         output = demo()
