@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from ..domain.changes import Change, Look, compare
-from ..domain.diagnosis.findings import Diagnosis, Finding
+from ..domain.diagnosis.findings import Diagnosis, Finding, why_it_went_down
 from .survey import prefix_of
 from .triage import Triage
 
@@ -61,7 +61,7 @@ class Notices:
 def _news(change: Change, diagnosis: Diagnosis | None) -> News:
     if diagnosis is None:
         return News(change, None, None)
-    finding = diagnosis.last_failure or next(iter(diagnosis.findings), None)
+    finding = why_it_went_down(diagnosis)
     lines = finding.evidence if finding else diagnosis.last_lines[::-1]
     # The supervisor's own lines come last, and say less than the service's.
     own = [line for line in lines if finding or not (change.service and change.service.name in line)]

@@ -10,7 +10,7 @@ from ..domain import names
 from ..domain.errors import AbsentError, NurseError
 from ..domain.redaction import one_line
 from ..domain.restarts import rate_from_counter, with_sample
-from ..domain.service import Service, cluster, worst_first
+from ..domain.service import Service, cluster, key_prefix, worst_first
 from ..ports import Clock, Listing, Snapshots, Supervisor
 from .concurrency import Background
 
@@ -37,8 +37,7 @@ class Table:
 
 
 def prefix_of(supervisor: Supervisor) -> str:
-    """What the keys of its services begin with."""
-    return "system" if supervisor.scope == "system" else supervisor.name
+    return key_prefix(supervisor.name, supervisor.scope)
 
 
 @frozen
@@ -62,12 +61,10 @@ class Survey:
         chosen = [each for each in self.supervisors if rest and prefix in (each.name, each.scope)]
         table = self._read(chosen, rest) if chosen else self._read(self.supervisors, name)
         if (service := names.find(name, table.services)) is None:
-            if not table.unread or len(table.unread) < len(self.supervisors):
-                # Whatever has just failed to answer is not waited for again.
-                others = [
-                    each for each in self.supervisors if prefix_of(each) not in {one.prefix for one in table.unread}
-                ]
-                table = evolve(self._read(others, None), unread=table.unread)
+            # Whatever has just failed to answer is not waited for again.
+            silent = {one.prefix for one in table.unread}
+            others = [each for each in self.supervisors if prefix_of(each) not in silent]
+            table = evolve(self._read(others, None), unread=table.unread)
             service = names.find(name, table.services)
         if service is None:
             raise names.unknown_name(name, table.services, list(dict.fromkeys(one.why for one in table.unread)))
@@ -127,10 +124,10 @@ def _counted(service: Service, counters: dict[str, Any], now: float) -> Service:
         return evolve(counted, actions=service.actions)
     if service.restarts is None:
         return service
-    entry = counters.get(service.key)
+    samples = _samples(counters.get(service.key))
     # pm2 forgets when a lifetime began at the moment that it gives up.
-    same_lifetime = _samples(entry) and service.lifetime in ("", counters[service.key].get("lifetime"))
-    samples = _samples(entry) if same_lifetime else []
+    if samples and service.lifetime not in ("", counters[service.key].get("lifetime")):
+        samples = []
     counters[service.key] = {"lifetime": service.lifetime, "samples": with_sample(samples, service.restarts, now)}
     if service.rate is not None:
         return service

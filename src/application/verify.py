@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from ..domain.diagnosis.findings import Diagnosis
+from ..domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ..domain.errors import NurseError
 from ..domain.redaction import one_line
 from ..domain.repair.guards import BUDGETED, Policy
@@ -94,7 +94,7 @@ class _Watch:
     def _relapse(self, service: Service, elapsed: float) -> Repair:
         self.triage.survey.clock.sleep(_LOOK_EVERY)  # Its last words may still be on their way to the log.
         after = self.triage.each([self._look() or service])[0]
-        finding = after.last_failure or next(iter(after.findings), None)
+        finding = why_it_went_down(after)
         why = f"{finding.cause}. {finding.explanation}" if finding else "no rule says why."
         step = "Do not just repeat the repair. " + (finding.remediation if finding else "Read its log.")
         return self.result(

@@ -15,6 +15,9 @@ ExitReason = Literal["stopped", "memory", "start_timeout", "watchdog", "exec", "
 ACTIONS: tuple[Action, ...] = ("restart", "start", "stop", "reload", "reset-failed")
 _WORST_FIRST: tuple[State, ...] = ("errored", "restarting", "unknown", "starting", "running", "stopped")
 
+SYSTEMD_RESULTS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
+"""systemd's words for an ending, the same in a unit's properties, in the journal and in a pasted log."""
+
 # Linux's numbers: systemd runs nowhere else, and those that explain deaths are the same on macOS.
 _SIGNALS = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM"
 
@@ -52,6 +55,11 @@ class Program:
     directory: str | None = None
     user: str | None = None
     environment_files: tuple[str, ...] = ()
+
+
+def key_prefix(supervisor: str, scope: str | None) -> str:
+    """What the qualified names of a supervisor's services begin with."""
+    return "system" if scope == "system" else supervisor
 
 
 def _safe_name(name: str) -> str:
@@ -94,7 +102,7 @@ class Service:
     @property
     def key(self) -> str:
         """The qualified name, unique on a machine: `pm2:api`, `systemd:bot.service`, `system:ssh.service`."""
-        return f"{'system' if self.scope == 'system' else self.supervisor}:{self.name}"
+        return f"{key_prefix(self.supervisor, self.scope)}:{self.name}"
 
     @property
     def crash_loop(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import asdict, frozen
 
+from ...application.survey import prefix_of
 from ...bootstrap import Wiring
 from ...domain.errors import NurseError
 from ..config.file import load_config
@@ -33,7 +34,7 @@ def examine(wiring: Wiring) -> Iterator[Item]:
         else:
             yield Item(name, "ok", f"{sum(one.key.startswith(f'{prefix}:') for one in table.services)} found.")
     for supervisor in wiring.supervisors:
-        if isinstance(supervisor, Systemd) and ("system" if supervisor.scope == "system" else "systemd") not in unread:
+        if isinstance(supervisor, Systemd) and prefix_of(supervisor) not in unread:
             yield _tried(f"{supervisor.scope} journal", supervisor.probe_journal, "Readable.")
 
     def write_state() -> None:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from ...domain.errors import NurseError
+from ...domain.service import key_prefix
 from .commands import Commands
 from .units import Unit, linked, state_of
 
@@ -14,7 +15,7 @@ _DEPTH = 5
 
 def failed_needs(commands: Commands, unit: Unit, links: tuple[str, ...]) -> tuple[str, ...]:
     """Their keys. The search goes on through units that are only waiting on another."""
-    prefix = "system" if commands.scope == "system" else "systemd"
+    prefix = key_prefix("systemd", commands.scope)
     seen = {unit.get("Id", "")}
     layer = linked(unit, links)
     with suppress(NurseError):

@@ -5,14 +5,13 @@ command in a start script, it can be too late, and the entry then has only a PID
 """
 
 import posixpath
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...ports.host import HostError
 from .commands import Commands
 from .journal import Entry
-from .units import Unit, number
+from .units import Unit, number, programs
 
 PROPERTIES = "SyslogIdentifier,ExecStartPre"
 GUESSED = (
@@ -26,9 +25,8 @@ _LAG = 1.0
 def with_strays(
     commands: Commands, unit: Unit, run: Sequence[Entry], mask: Callable[[str], str], warnings: list[str]
 ) -> list[Entry]:
-    commands_run = f"{unit.get('ExecStart', '')} {unit.get('ExecStartPre', '')}"
-    programs = {posixpath.basename(path) for path in re.findall(r"\{ path=(\S+)", commands_run)}
-    tags = sorted({unit["SyslogIdentifier"]} if unit.get("SyslogIdentifier") else programs)
+    names = {posixpath.basename(path) for path in programs(unit, "ExecStart", "ExecStartPre")}
+    tags = sorted({unit["SyslogIdentifier"]} if unit.get("SyslogIdentifier") else names)
     end = run[-1].at
     since = max(run[0].at - 0.1, end - _BEFORE_THE_END)
     found: list[Entry] = []

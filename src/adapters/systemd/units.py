@@ -7,7 +7,7 @@ from typing import Literal
 from attrs import frozen
 
 from ...domain.restarts import HOUR
-from ...domain.service import Action, Exit, ExitReason, Program, Service, State, signal_name
+from ...domain.service import SYSTEMD_RESULTS, Action, Exit, Program, Service, State, signal_name
 
 Unit = Mapping[str, str]
 Scope = Literal["user", "system"]
@@ -19,7 +19,6 @@ PROPERTIES = (
     "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User,"
     "EnvironmentFiles,Names,Transient"
 )
-REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
 _BROKEN = ("bad-setting", "error")
 _NOT_SET = 2**63
 
@@ -61,6 +60,11 @@ def number(unit: Unit, key: str) -> int | None:
 def linked(unit: Unit, links: Iterable[str]) -> set[str]:
     """The units named by these properties. A name with a backslash is printed in quotes, with it doubled."""
     return {word.strip('"').replace("\\\\", "\\") for link in links for word in unit.get(link, "").split()}
+
+
+def programs(unit: Unit, *commands: str) -> list[str]:
+    """The paths of the programs that these `Exec...` properties run."""
+    return [path for command in commands for path in re.findall(r"\{ path=(\S+)", unit.get(command, ""))]
 
 
 def environment_files(unit: Unit) -> list[tuple[str, bool]]:
@@ -109,7 +113,6 @@ def build_service(
     up = state in ("running", "starting")
     started = moment.of(unit, "ExecMainStart" if number(unit, "MainPID") else "InactiveExit")
     finishes = unit.get("Type") in ("oneshot", "dbus") or bool(unit.get("TriggeredBy"))
-    path = re.match(r"\{ path=(\S+)", unit.get("ExecStart", ""))
     return Service(
         name=unit["Id"],
         supervisor="systemd",
@@ -126,7 +129,7 @@ def build_service(
         aliases=tuple(sorted(linked(unit, ["Names"]) - {unit["Id"]})),
         actions=_actions(unit),
         program=Program(
-            path=path[1] if path else None,
+            path=next(iter(programs(unit, "ExecStart")), None),
             directory=unit.get("WorkingDirectory", "").lstrip("!-") or ("/" if scope == "system" else None),
             user=unit.get("User") or manager_user,
             environment_files=tuple(path for path, optional in environment_files(unit) if not optional),
@@ -150,13 +153,13 @@ def _exit(unit: Unit, state: State, moment: Moment) -> Exit | None:
     result, how, status = unit.get("Result", ""), number(unit, "ExecMainCode"), number(unit, "ExecMainStatus") or 0
     if result == "resources" or (result == "exit-code" and not status):
         how = None  # The main process never ran; these are an earlier run's.
-    if not how and result not in REASONS:
+    if not how and result not in SYSTEMD_RESULTS:
         return None
     signal = signal_name(status) if how in (2, 3) else None
     return Exit(
         code=status if how == 1 else None,
         signal=signal,
-        reason="stopped" if state == "stopped" and (signal or status) else REASONS.get(result),
+        reason="stopped" if state == "stopped" and (signal or status) else SYSTEMD_RESULTS.get(result),
         at=moment.of(unit, "ExecMainExit"),
     )
 

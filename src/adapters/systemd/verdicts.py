@@ -1,6 +1,5 @@
 """Failures that systemd understands itself, and of which the service's own log says nothing."""
 
-import re
 from collections.abc import Sequence
 
 from ...domain.diagnosis.findings import Finding, Severity
@@ -8,7 +7,7 @@ from ...domain.redaction import one_line
 from ...domain.service import Service
 from . import journal
 from .journal import Entry
-from .units import Unit, number
+from .units import Unit, number, programs
 
 PROPERTIES = "AssertResult,AssertTimestampMonotonic,ExecStartPost"
 
@@ -70,7 +69,6 @@ def _of_a_failure(unit: Unit, run: Sequence[Entry], said: str, cat: str) -> tupl
             return "killed_by_signal", why, f"Add `SuccessExitStatus={ending.code}` to its unit.", 0.95
     failed = next((entry.fields.get("COMMAND") for entry in run if entry.kind == journal.PROCESS_EXIT), None)
     if failed in ("ExecStartPre", "ExecStartPost"):
-        programs = ", ".join(re.findall(r"\{ path=(\S+)", unit.get(failed, "")))
-        why = f"Its {failed}= command failed ({programs}), so it did not start."
+        why = f"Its {failed}= command failed ({', '.join(programs(unit, failed))}), so it did not start."
         return "exec_failed", why, f"Run that command, which {cat} shows, by hand to see why.", 0.45
     return None

@@ -82,3 +82,8 @@ class Diagnosis:
         if self.last_lines:
             return "No rule matches its log or its exit."
         return "No rule matches its exit, and no log of it was found."
+
+
+def why_it_went_down(diagnosis: Diagnosis) -> Finding | None:
+    """The finding about the latest death, whether or not the service has been started or stopped since."""
+    return diagnosis.last_failure or next(iter(diagnosis.findings), None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import Factory, define, evolve
 
 from ..logs.events import Event
-from ..service import Exit, ExitReason, signal_name
+from ..service import SYSTEMD_RESULTS, Exit, signal_name
 
 _STARTS = re.compile(
     r"(Starting|Started) (?!Session |User Manager|Process Core Dump|systemd-coredump|\S+\.(?:timer|scope|slice)\b)"
@@ -18,7 +18,6 @@ _EXITED = re.compile(r"code=(exited|killed|dumped),? (?:status|signal)=(\d{1,3}|
 _DIED = re.compile(r"ain process exited, code=(?!exited, status=0)|\] exited with code \[[1-9]")
 _SUCCEEDED = re.compile(r"^(?!systemd-coredump)\S*\.service: (?:Succeeded|Deactivated successfully)")
 _RESULT = re.compile(r"(?:Failed with result '|\(Result: )([a-z-]{1,20})")
-_REASONS: dict[str, ExitReason] = {"oom-kill": "memory", "watchdog": "watchdog", "timeout": "start_timeout"}
 _STOP_TIMED_OUT = re.compile(r"(?:stop[a-z-]{0,12}|final-sig\w{4})'? timed out|runtime time limit", re.I)
 
 
@@ -65,7 +64,7 @@ class Run:
                 # A helper's success, such as that of an ExecStartPre=, is not the service's ending.
                 return evolve(ending, code=int(status)) if status != "0" or "main p" in text.lower() else None
             return evolve(ending, code=None, signal=signal_name(int(status)) if status.isdigit() else f"SIG{status}")
-        if (result := _RESULT.search(text)) and (reason := _REASONS.get(result[1])):
+        if (result := _RESULT.search(text)) and (reason := SYSTEMD_RESULTS.get(result[1])):
             # "timeout" is also the result of a stop that took too long.
             return None if reason == "start_timeout" and self._was_up else evolve(ending, reason=reason)
         return Exit(code=0) if self.ending is None and _SUCCEEDED.search(text) else None
