@@ -59,3 +59,14 @@ def test_replay_writes_nothing_and_says_what_it_lacks(state):
     table = Nurse.replay(RECORDINGS / "pm2-7.json.gz").list(include_system_units=True)
     assert table.warnings == ("The recording holds no system units. Record again with --system.",)
     assert not state.exists()
+
+
+@pytest.mark.parametrize("question", ["show-environment", "--property=Id,Environment,"])
+def test_a_units_log_is_withheld_when_its_environment_cannot_be_masked(tmp_path, question):
+    def unanswered(document):
+        document["calls"] = [entry for entry in document["calls"] if question not in " ".join(entry["call"])]
+
+    (tmp_path / "file").write_bytes(edited(unanswered))
+    diagnosis = Nurse.replay(tmp_path / "file").triage("silent")
+    assert (diagnosis.service.exit_code, diagnosis.last_lines) == (7, ())
+    assert "could not be masked" in diagnosis.warnings[0]

@@ -1,7 +1,6 @@
 """A unit's log: its journal entries by run, and the files that it writes instead, if any."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import cast
 
 from attrs import evolve
@@ -28,16 +27,18 @@ _DETAILS = ",".join(
     )
 )
 JOURNAL_ADVICE = "If that is for lack of permission, add this user to the systemd-journal group and log in again."
+_UNMASKED = "Its log is not shown: systemd did not give its environment, whose values could not be masked. Try again."
 _BOOKKEEPING = (journal.RESTART_SCHEDULED, journal.STARTING, journal.STARTED, journal.STOPPED)
 
 
 def read_log(host: Host, commands: Commands, service: Service, lines: int, moment: Moment) -> Log:
     unit = cast(Unit, service.handle)
     inherited = Background(commands.manager_environment)
-    details: Unit = {}
-    with suppress(NurseError, IndexError):
+    try:
         details = commands.show([unit["Id"]], _DETAILS, settings.without_environment)[0]
-    mask = environment_mask(settings.environment(host, unit, details, inherited))
+        mask = environment_mask(settings.environment(host, unit, details, inherited.result()))
+    except (NurseError, IndexError):
+        return Log(warnings=(_UNMASKED,))
     warnings: list[str] = []
     runs = journal.split_runs(_entries(commands, unit, mask, warnings))
     current = next((run for run in runs if run[-1].invocation == unit.get("InvocationID")), None)

@@ -4,8 +4,6 @@ import re
 import shlex
 from contextlib import suppress
 
-from ...application.concurrency import Background
-from ...domain.errors import NurseError
 from ...ports.host import Host, HostError
 from . import units
 from .units import Unit, environment_files
@@ -18,11 +16,9 @@ def without_environment(text: str) -> str:
     return re.sub(r"(?m)^Environment=.*\n?", "", units.scrub(text))
 
 
-def environment(host: Host, unit: Unit, details: Unit, inherited: Background[list[str]]) -> dict[str, str]:
+def environment(host: Host, unit: Unit, details: Unit, inherited: list[str]) -> dict[str, str]:
     """The unit's variables, read only so that their values can be masked."""
-    assignments = []
-    with suppress(NurseError):
-        assignments += [line.replace("=$'", "='", 1) for line in inherited.result()]
+    assignments = [line.replace("=$'", "='", 1) for line in inherited]
     with suppress(ValueError):
         assignments += shlex.split(details.get("Environment", ""))
     for path, _ in environment_files(unit):
