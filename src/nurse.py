@@ -261,7 +261,7 @@ class Nurse:
 
         if not self._wiring.config().session_briefing:
             return None
-        return gather_news(self._wiring.triage(), "sessions", fleet=self._wiring.fleet())
+        return next(gather_news(self._wiring.triage(), "sessions", fleet=self._wiring.fleet()))
 
     def mute(self, service: str, duration: str) -> "domain.Mute":
         """Send no alerts about `service` for a `duration` such as "2h". `web1/` means all of that host."""
@@ -302,11 +302,14 @@ class Nurse:
         approver = _plain(approver)
         if confirm is True:
             self._require_a_machine()
+        confirm = confirm is True
         if route := self._wiring.route(service):
             there = self._wiring.repairs_on(route[0])
-            return there.run(route[1], action, asked_by, confirm=confirm is True, approver=approver, progress=progress)
-        request = Request(service, action, asked_by)
-        return self._wiring.repairs().run(request, confirm=confirm is True, approver=approver, progress=progress)
+            repair = there.run(route[1], action, asked_by, confirm=confirm, approver=approver, progress=progress)
+        else:
+            request = Request(service, action, asked_by)
+            repair = self._wiring.repairs().run(request, confirm=confirm, approver=approver, progress=progress)
+        return self._told(repair)
 
     def plan(self, service: str, action: str = "restart") -> Plan:
         """A plan to put to a person, with its token. A refusal is raised, and nothing goes into the history."""
@@ -327,7 +330,7 @@ class Nurse:
         """
         self._require_a_machine()
         repairs, token = self._repairs_for(token)
-        return repairs.carry_out(token, asked_by, approver=_plain(approver), progress=progress)
+        return self._told(repairs.carry_out(token, asked_by, approver=_plain(approver), progress=progress))
 
     def deny(self, plan: Plan | str, *, asked_by: str = "library") -> Repair:
         """Record that a person said no to a plan, which may be given by its token. That then no longer works."""
@@ -361,6 +364,11 @@ class Nurse:
         """The repairs of the machine that a name or a token belongs to, and how it is spelt there."""
         route = self._wiring.route(name)
         return (self._wiring.repairs_on(route[0]), route[1]) if route else (self._wiring.repairs(), name)
+
+    def _told(self, repair: Repair) -> Repair:
+        if repair.outcome == "recovered" and repair.plan is not None:
+            self._wiring.alerts().note_recovery(repair.plan.service.key)
+        return repair
 
     def _require_a_machine(self) -> None:
         if self._wiring.is_replay:

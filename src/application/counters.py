@@ -9,7 +9,7 @@ from ..domain.loading import LoadError, Must, load
 from ..domain.redaction import one_line
 from ..domain.remembering import LastLook, dismissed, with_last_look
 from ..domain.restarts import CounterReading, RestartHistory, filled_in
-from ..domain.service import Exit, ExitReason, Service, cluster
+from ..domain.service import Exit, ExitReason, Service, with_each_part
 
 COUNTERS = "counters"
 _FORGET_AFTER = 7 * 86400
@@ -33,9 +33,6 @@ def with_stored_counters(
     """The services with their gaps filled in from `stored`, which is updated. This look `began` before `now`."""
 
     def counted(service: Service) -> Service:
-        if service.instances:
-            whole = cluster(service.name, [counted(one) for one in service.instances])
-            return evolve(whole, actions=service.actions, aliases=service.aliases)
         if service.restarts is None:
             return service
         has_gaps = service.history is not None or service.rate is None or service.exit_lost
@@ -47,7 +44,7 @@ def with_stored_counters(
         stored[service.key] = _dump(look)
         return service
 
-    found = [counted(service) for service in services]
+    found = [with_each_part(service, counted) for service in services]
     for key in stored.keys() - {one.key for service in found for one in service.instances or (service,)}:
         if _is_forgotten(stored[key], now):
             del stored[key]

@@ -45,32 +45,31 @@ _Logs = Mapping[SupervisorId, GlimpsesLogs]
 class Examined:
     """A table, and the diagnoses that were made for it, by key.
 
-    The supervisors in `read` gave all their services, and those in `skimmed` only the ones in `outside`.
+    The supervisors in `read` answered. `outside` holds the services of those that the table was not asked for.
     """
 
     table: Table
     diagnoses: Mapping[str, Diagnosis]
     read: Sequence[SupervisorId] = ()
-    skimmed: Sequence[SupervisorId] = ()
     outside: Sequence[Service] = ()
     unread: Sequence[Unread] = ()
     """Those of the table, and the quiet ones too."""
 
 
-def examine(triage: Triage, reading: Reading, *, also: Collection[str] = ()) -> Examined:
-    """Look at the services that are being read, and outside it at the problems and at the services keyed in `also`."""
-    survey, (chosen, listing, logs) = triage.survey, reading
-    skimmed, watched = survey.skimmable(chosen), watched_by(triage.inspectors)
+def examine(triage: Triage, reading: Reading) -> Examined:
+    """Look at the services that are being read. Of those outside the chosen scope, the table gives the problems."""
+    survey, watched = triage.survey, watched_by(triage.inspectors)
     with closing(triage.open_rules()) as book:
-        beyond = Background(partial(survey.troubled, skimmed, {*also, *watched}))
         prepare(book.rules())  # This is done while the supervisors answer.
-        table, others = listing.result(), beyond.result()
-        outside = [one for one in others.services if bears_a_look(one, watched) or one.key in also]
-        examined = _examine_all(triage, book, evolve(table, services=(*table.services, *outside)), logs)
-    keys, whole = {service.key for service in outside}, examined.table
-    services = tuple(service for service in whole.services if service.key not in keys)
-    outside = [service for service in whole.services if service.key in keys]
+        table = reading.table.result()
+        others = reading.rest.result() if reading.rest else recorded_outside(survey, reading.chosen, watched)
+        both = evolve(table, services=(*table.services, *others.services))
+        examined = _examine_all(triage, book, both, reading.logs, reading.beyond)
+    whole = examined.table
+    services = tuple(service for service in whole.services if service.id.owner not in reading.beyond)
+    outside = [service for service in whole.services if service.id.owner in reading.beyond]
     unread = (*whole.unread, *(one for one in others.unread if not one.absent))
+    without_logs = {survey.label(one.id.owner) for one in outside if one.doubt == LOG_UNREAD}
     table = evolve(
         whole,
         services=services,
@@ -78,19 +77,24 @@ def examine(triage: Triage, reading: Reading, *, also: Collection[str] = ()) -> 
         elsewhere=tuple(service for service in outside if service.problem),
         unread=tuple(one for one in unread if not one.quiet),
         unseen=(*whole.unseen, *others.unseen, *_in_doubt(one for one in outside if watched & spellings(one))),
-        skimmed=others.covered,
+        skimmed=tuple(f"{one} (some logs cannot be read)" if one in without_logs else one for one in others.covered),
     )
     silent = {one.supervisor for one in (*unread, *others.unread)}
-    read, skimmed = ([each for each in group if each not in silent] for group in (chosen, skimmed))
-    return evolve(examined, table=table, read=read, skimmed=skimmed, outside=outside, unread=unread)
+    read = [each for each in (*reading.chosen, *reading.beyond) if each not in silent]
+    return evolve(examined, table=table, read=read, outside=outside, unread=unread)
 
 
-def bears_a_look(service: Service, watched: frozenset[str]) -> bool:
-    """Whether a service outside the scope that was asked for is looked at all the same."""
-    return service.problem or service.seems_done or not watched.isdisjoint(spellings(service))
+def recorded_outside(survey: Survey, chosen: Sequence[SupervisorId], watched: frozenset[str]) -> Table:
+    """What a recording holds of the system's services that were not chosen: the problems, and those with a probe."""
+    keys = survey.recorded_outside or frozenset()
+    table = survey.troubled(survey.skimmable(chosen), watched | keys)
+    held = (one for one in table.services if one.problem or one.seems_done or (watched | keys) & spellings(one))
+    return evolve(table, services=tuple(held))
 
 
-def _examine_all(triage: Triage, book: Rulebook, table: Table, logs: _Logs) -> Examined:
+def _examine_all(
+    triage: Triage, book: Rulebook, table: Table, logs: _Logs, beyond: Collection[SupervisorId]
+) -> Examined:
     up = [service for service in table.services if service.active and not service.down_or_looping]
     glimpsing = Background(lambda: Screening(_glimpses(logs, up), book.rules()))
     services, inspections = inspect(table.services, triage.inspectors, whole=True)
@@ -103,11 +107,13 @@ def _examine_all(triage: Triage, book: Rulebook, table: Table, logs: _Logs) -> E
     waiting = worst_first(one for one in closer if not one.down_or_looping)
     diagnoses = first.result() | reader.diagnoses([*waiting, *down[_DOWN_FIRST:]])
     judged = [_with_verdict(service, diagnoses.get(service.key), verdicts) for service in services]
-    cautions = [caution for each in judged for one in (each, *each.instances) for caution in one.cautions]
+    # Few users may read all of the system's logs, and what is well outside the table is not theirs to be warned of.
+    shown = [service for service in judged if service.problem or service.id.owner not in beyond]
+    cautions = [caution for each in shown for one in (each, *each.instances) for caution in one.cautions]
     warnings = [*(warning for one in inspections for warning in one.warnings), *cautions, *book.finish_diagnosis()]
     unseen = [
         *(one for inspection in inspections for one in inspection.unseen),
-        *_unread_logs(triage.survey, judged, screening.glimpses, diagnoses),
+        *_unread_logs(triage.survey, shown, screening.glimpses, diagnoses),
         *_not_reached(judged),
     ]
     table = evolve(

@@ -1,12 +1,12 @@
 """Tells what has changed since an audience was last told. Each audience keeps a snapshot of its own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from attrs import evolve
+from attrs import Factory, evolve, frozen
 
-from ..domain.changes import Look, awaited, compare
+from ..domain.changes import Change, Compared, Look, awaited, compare
 from ..domain.diagnosis.findings import Diagnosis, Finding
 from ..domain.errors import NurseError
 from ..domain.logs.lines import DEFAULT_LINES
@@ -20,10 +20,13 @@ from .survey import Reading, Survey
 from .triage import Triage
 
 if TYPE_CHECKING:
+    from ..domain.hosts.messages import Seen
     from .hosts.fleet import Fleet
 
 # Beyond those that the look itself diagnosed. It bounds the time that a check takes when everything falls at once.
 _DIAGNOSED = 24
+_HOSTS_HEAD_START = 10.0
+"""Seconds for which alerts wait for other hosts, so that one message can tell of all."""
 
 
 Remember = Callable[[Sequence[Service], Mapping[str, Diagnosis]], Mapping[str, Finding]]
@@ -33,7 +36,7 @@ Needs = Callable[[Service], Sequence[str]]
 """Gives the keys of the services that one depends on."""
 
 Keep = Callable[[dict[str, Any], Look, Sequence[News], Mapping[str, Diagnosis], Needs], None]
-"""Adds to the updated snapshot, so that what it adds and the news being told are stored together or not at all."""
+"""Is given the pages, and adds to the updated snapshot, so that both are stored together or not at all."""
 
 
 def gather_news(
@@ -46,67 +49,104 @@ def gather_news(
     snapshots: Snapshots | None = None,
     keep: Keep | None = None,
     fleet: "Fleet | None" = None,
-) -> PendingNews:
-    """`audience` names the snapshot that holds what it was last told, among `snapshots` or else the survey's."""
+    paging: bool = False,
+) -> Iterator[PendingNews]:
+    """`audience` names the snapshot that holds what it was last told, among `snapshots` or else the survey's.
+
+    There is one piece of pending news. If `paging`, it is as patient as alerts are, and where hosts are slow to answer
+    an earlier piece holds what is known without them.
+    """
     survey, store = triage.survey, snapshots or triage.survey.snapshots
-    at = survey.clock.now()
+    at, monotonic = survey.clock.now(), survey.clock.monotonic()
     reading = survey.start_reading(include_system=include_system)
     with store.edit(audience) as stored:
         sought, last = awaited(stored), dict(stored)
-    others = fleet.start_looking(sought, include_system=include_system) if fleet else None
-    look, diagnoses, crashes = take_look(triage, reading, sought, muted, remember)
-    look, needs = evolve(look, at=at), dict[str, Sequence[str]]()
-    if fleet is not None and others is not None:
-        hosts: dict[str, Look | Unseen] = {}
-        for name, seen in others.result().items():
-            if isinstance(seen, Unseen):
+    asking = fleet.start_looking(sought, include_system=include_system) if fleet else None
+    look, diagnoses, crashes = take_look(triage, reading, muted, remember)
+    own = _Gathered(evolve(look, at=at, monotonic=monotonic, sought=sought), diagnoses, crashes)
+
+    def pending(gathered: _Gathered) -> PendingNews:
+        look, compared = gathered.look, compare(last, gathered.look, patient=paging)
+        diagnoses = gathered.diagnoses | _more_diagnoses(triage, fleet, compared, gathered.diagnoses)
+
+        def needed_by(service: Service) -> Sequence[str]:
+            return needs_of(survey, service) if service.host is None else gathered.needs.get(service.key, ())
+
+        def explained(changes: Sequence[Change]) -> tuple[News, ...]:
+            return tuple(news_of(one, diagnoses.get(one.subject), gathered.crashes.get(one.subject)) for one in changes)
+
+        def tell(deliver: Deliver | None) -> tuple[News, ...]:
+            """The snapshot is held throughout, so that of overlapping runs only one reports a change."""
+            with store.edit(audience) as stored:
+                seen = stored.get("at")
+                overtaken = isinstance(seen, float) and look.at < seen <= survey.clock.now()
+                fresh = compared if stored == last or overtaken else compare(stored, look, patient=paging)
+                news = () if overtaken else explained(fresh.news)
+                if deliver is not None:
+                    deliver(news)
+                if not overtaken:
+                    stored.update(fresh.stored)
+                    if keep is not None:
+                        keep(stored, look.whole(), explained(fresh.pages), diagnoses, needed_by)
+            return news
+
+        return PendingNews(tell)
+
+    if fleet is None or asking is None:
+        yield pending(own)
+        return
+    if paging and None in (early := asking.answers(_HOSTS_HEAD_START)).values():
+        yield pending(own.with_hosts(early))
+    yield pending(own.with_hosts(None if fleet.fault else asking.last_answers()))
+
+
+@frozen
+class _Gathered:
+    """A look, with the diagnoses that it made, the recent crashes on record, and what other hosts' services need."""
+
+    look: Look
+    diagnoses: dict[str, Diagnosis]
+    crashes: Mapping[str, Finding]
+    needs: Mapping[str, Sequence[str]] = Factory(dict)
+
+    def with_hosts(self, answers: "Mapping[str, Seen | Unseen | None] | None") -> "_Gathered":
+        hosts: dict[str, Look | Unseen | None] = {}
+        diagnoses, crashes, needs = dict(self.diagnoses), dict(self.crashes), dict(self.needs)
+        for name, seen in (answers or {}).items():
+            if seen is None or isinstance(seen, Unseen):
                 hosts[name] = seen
                 continue
-            hosts[name] = evolve(
-                seen.look, at=at, sought=sought, muted=muted | seen.look.muted, crashes=_dates(seen.crashes)
-            )
-            diagnoses, crashes, needs = (
-                diagnoses | dict(seen.diagnoses),
-                {**crashes, **seen.crashes},
-                needs | dict(seen.needs),
-            )
-        look = evolve(look, hosts=None if fleet.fault else hosts)
-    compared = compare(last, look)
-    ailing = (change.service for change in compared[0] if change.kind != "recovered")
-    more = [service for service in ailing if service and service.key not in diagnoses][:_DIAGNOSED]
+            hosts[name] = evolve(seen.look, sought=self.look.sought, crashes=_dates(seen.crashes))
+            diagnoses |= seen.diagnoses
+            crashes |= seen.crashes
+            needs |= seen.needs
+        return _Gathered(evolve(self.look, hosts=None if answers is None else hosts), diagnoses, crashes, needs)
+
+
+def _more_diagnoses(
+    triage: Triage, fleet: "Fleet | None", compared: Compared, made: Mapping[str, Diagnosis]
+) -> dict[str, Diagnosis]:
+    """Of the services that have bad news, and that the look did not diagnose."""
+    ailing = {one.subject: one.service for one in (*compared.pages, *compared.news) if one.kind != "recovered"}
+    more = [service for key, service in ailing.items() if service and key not in made][:_DIAGNOSED]
     own = [service for service in more if service.host is None]
-    diagnoses |= {service.key: diagnosis for service, diagnosis in zip(own, triage.each(own), strict=True)}
-    diagnoses |= fleet.diagnoses([service for service in more if service.host], DEFAULT_LINES) if fleet else {}
-
-    def needed_by(service: Service) -> Sequence[str]:
-        return needs_of(survey, service) if service.host is None else needs.get(service.key, ())
-
-    def tell(deliver: Deliver | None) -> tuple[News, ...]:
-        """The snapshot is held throughout, so that of overlapping runs only one reports a change."""
-        with store.edit(audience) as stored:
-            seen = stored.get("at")
-            overtaken = isinstance(seen, float) and look.at < seen <= survey.clock.now()
-            changes, updated = ([], {}) if overtaken else compared if stored == last else compare(stored, look)
-            news = tuple(
-                news_of(change, diagnoses.get(change.subject), crashes.get(change.subject)) for change in changes
-            )
-            if deliver is not None:
-                deliver(news)
-            stored.update(updated)
-            if keep is not None and not overtaken:
-                keep(stored, look.whole(), news, diagnoses, needed_by)
-        return news
-
-    return PendingNews(tell)
+    diagnoses = {service.key: diagnosis for service, diagnosis in zip(own, triage.each(own), strict=True)}
+    return diagnoses | (fleet.diagnoses([one for one in more if one.host], DEFAULT_LINES) if fleet else {})
 
 
 def take_look(
-    triage: Triage, reading: Reading, sought: frozenset[str], muted: frozenset[str], remember: Remember | None
+    triage: Triage, reading: Reading, muted: frozenset[str], remember: Remember | None
 ) -> tuple[Look, dict[str, Diagnosis], Mapping[str, Finding]]:
-    """One look at this machine, with the diagnoses that it made and the recent crashes on record."""
-    examined = examine(triage, reading, also=sought)
-    look, diagnoses = _look(triage.survey, examined, sought, muted), dict(examined.diagnoses)
-    crashes = remember(look.services, diagnoses) if remember else {}
+    """One look at this machine, with the diagnoses that it made and the recent crashes on record.
+
+    With `remember` it is a check's, and what it sees up is expected to stay up.
+    """
+    examined = examine(triage, reading)
+    look, diagnoses = _look(triage.survey, examined, muted), dict(examined.diagnoses)
+    if remember is None:
+        return look, diagnoses, {}
+    triage.survey.seen_up.note(look.services, look.read)
+    crashes = remember(look.services, diagnoses)
     return evolve(look, crashes=_dates(crashes)), diagnoses, crashes
 
 
@@ -122,15 +162,13 @@ def _dates(crashes: Mapping[str, Finding]) -> dict[str, float]:
     return {key: crash.at or 0 for key, crash in crashes.items()}
 
 
-def _look(survey: Survey, examined: Examined, sought: frozenset[str], muted: frozenset[str]) -> Look:
+def _look(survey: Survey, examined: Examined, muted: frozenset[str]) -> Look:
     table = examined.table
     labels = {survey.label(each) for each in survey.supervisors}
     return Look(
         at=survey.clock.now(),
         services=(*table.services, *examined.outside),
         read=frozenset(each.prefix for each in examined.read),
-        skimmed=frozenset(each.prefix for each in examined.skimmed),
-        sought=sought,
         unread={one.prefix: one.why for one in examined.unread},
         absent=frozenset(one.prefix for one in examined.unread if one.absent),
         unseen={one.what: str(one) for one in table.unseen if one.fault and one.what not in labels},

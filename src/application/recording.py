@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
 from ..domain.recorded import Recorded
-from .examination import bears_a_look
+from .examination import recorded_outside
 from .inspecting import inspect, watched_by
 from .planning import effects_of
 from .recent_changes import RecentChanges
@@ -19,8 +19,8 @@ def read_everything(survey: Survey, triage: Triage, *, include_system: bool, onl
     table = survey.table(include_system=include_system)
     watched = watched_by(triage.inspectors)
     # A recording of the system's services may be replayed without asking for them, so they are skimmed either way.
-    skimmed = survey.troubled(survey.skimmable(survey.chosen()), watched)
-    elsewhere = [] if include_system else [service for service in skimmed.services if bears_a_look(service, watched)]
+    outside = recorded_outside(survey, survey.chosen(), watched).services
+    elsewhere = () if include_system else outside
     inspect([*table.services, *elsewhere], triage.inspectors, whole=True)
     services = [survey.find(name)[0] for name in only] or [*table.services, *elsewhere]
     triage.each(services, MAX_LINES)

@@ -21,18 +21,21 @@ from ..domain.unseen import Unseen
 from ..ports import Clock, ExaminesItself, GlimpsesLogs, Listing, ListsTrouble, Snapshots, Supervisor
 from ..ports.supervisor import ReadsLogsAhead
 from .counters import COUNTERS, dismiss, with_stored_counters
+from .seen_up import SeenUp
 
 _LOG = logging.getLogger(__name__)
 
 
 class Reading(NamedTuple):
-    """The supervisors that were asked for their services, and the table that is on its way.
+    """The supervisors that were `chosen` and their `table`, which is on its way, and likewise the system's others.
 
-    Once the table is there, `logs` holds what gives glimpses for each supervisor that has any.
+    `rest` is None for a recording. Once the tables are there, `logs` holds what gives each supervisor's glimpses.
     """
 
     chosen: Sequence[SupervisorId]
     table: Background[Table]
+    beyond: Sequence[SupervisorId]
+    rest: Background[Table] | None
     logs: Mapping[SupervisorId, GlimpsesLogs]
 
 
@@ -46,6 +49,12 @@ class Survey:
     conventions: Callable[[Service], Service]
     hint: Callable[[str], str] | None = None
     """Gives what to add, if anything, about a name that means no service here."""
+    recorded_outside: frozenset[str] | None = None
+    """Given for a recording, which of the system's services holds only those that are down, and these keys."""
+
+    @property
+    def seen_up(self) -> SeenUp:
+        return SeenUp(self.snapshots, self.supervisors)
 
     def table(self, *, supervisor: str = "all", include_system: bool = False) -> Table:
         return self._read(self.chosen(supervisor=supervisor, include_system=include_system), None)
@@ -53,6 +62,7 @@ class Survey:
     def start_reading(self, *, supervisor: str = "all", include_system: bool = False) -> Reading:
         """As `table`, without waiting for it, for a caller that will go on to the logs."""
         chosen = self.chosen(supervisor=supervisor, include_system=include_system)
+        beyond = self.skimmable(chosen)
         logs: dict[SupervisorId, GlimpsesLogs] = {
             each: one for each, one in self.supervisors.items() if isinstance(one, GlimpsesLogs)
         }
@@ -64,10 +74,11 @@ class Survey:
             found, logs[owner] = cast(ReadsLogsAhead, self.supervisors[owner]).services_and_logs()
             return self._adopted(found, owner)
 
-        return Reading(chosen, Background(partial(self._gather, chosen, listing)), logs)
+        rest = None if self.recorded_outside is not None else Background(partial(self._gather, beyond, listing))
+        return Reading(chosen, Background(partial(self._gather, chosen, listing)), beyond, rest, logs)
 
     def skimmable(self, chosen: Sequence[SupervisorId]) -> list[SupervisorId]:
-        """The system's supervisors that are not `chosen`, but can say cheaply what is down."""
+        """The system's supervisors that are not `chosen`, but whose problems are always told."""
         able = (each for each, supervisor in self.supervisors.items() if isinstance(supervisor, ListsTrouble))
         return [each for each in able if each.scope == "system" and each not in chosen]
 
@@ -250,6 +261,7 @@ class Survey:
                 f"The restart rate of {_listed(unknown)} is unknown: the record of restarts is cut short or "
                 f"cannot be read. {advice}"
             )
+        services = self.seen_up.judged(services)
         if lost := [service for service in services if service.exit_lost]:
             warnings.append(f"It is not known how {_listed(lost)} ended: the record is gone. Read the log for a sign.")
         return services

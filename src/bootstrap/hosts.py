@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from attrs import evolve
+
 from ..adapters.ssh import link
 from ..adapters.store.config import load_config
 from ..adapters.store.host_settings import HostEntry, usable_hosts
@@ -14,17 +16,21 @@ from ..ports import Clock
 from ..version import __version__
 
 
-def fleet_in(folder: Path, clock: Clock) -> Fleet | None:
-    """The hosts in the config.toml of `folder`, or None if it surely has none."""
+def fleet_in(folder: Path, clock: Clock, patience: float | None) -> Fleet | None:
+    """The hosts in the config.toml of `folder`, or None if it surely has none. `patience` is as in `Fleet`."""
     entries: Mapping[str, HostEntry | NurseError] | None
     try:
         entries = load_config(folder).hosts
     except NurseError as error:
         if (entries := usable_hosts(folder / "config.toml", error)) is None:
             return Fleet({}, error)
-    owner = os.path.abspath(folder)
+
+    def link_to(name: str, entry: HostEntry) -> link.SshLink:
+        seconds = min(entry.timeout_seconds, patience or entry.timeout_seconds)
+        return link.SshLink(name, evolve(entry, timeout_seconds=seconds), os.path.abspath(folder))
+
     remotes = {
-        name: Remote(name, one if isinstance(one, NurseError) else link.SshLink(name, one, owner), clock, __version__)
+        name: Remote(name, one if isinstance(one, NurseError) else link_to(name, one), clock, __version__)
         for name, one in entries.items()
     }
-    return Fleet(remotes) if remotes else None
+    return Fleet(remotes, patience=patience) if remotes else None

@@ -12,11 +12,12 @@ from ..adapters.host.clock import StoppedClock
 from ..adapters.host.recording import RecordedProbes, Recording, load, save
 from ..adapters.host.replay import ProbeRecorder, RecordedSupervisor, ReplayHost, recorded_answers
 from ..application.counters import COUNTERS
+from ..application.seen_up import SEEN_UP
 from ..domain.errors import NurseError
 from ..ports import Host
 from .settings import location
 from .supervisors import supervisors_on
-from .wiring import AnyPath, Wiring
+from .wiring import ELSEWHERE, AnyPath, Wiring
 
 if TYPE_CHECKING:
     from .wiring import Probes
@@ -32,18 +33,24 @@ def replay(path: AnyPath, policy: "domain.Policy | None") -> Wiring:
 def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[str]) -> "domain.Recorded":
     """Save what the built-in supervisors show on the `live` machine, with what a replay needs of its state."""
     from ..adapters.store.rules.files import operator_tables
+    from ..application.examination import examine
     from ..application.machine.inspector import PROCESSES
     from ..application.recording import read_everything
 
     host, folder, probes = live.host, live.folder, live.probes()
     if host is None or live.is_replay:
         raise NurseError("There is no machine here to record.", "Record with `Nurse.local()`.")
+    elsewhere = examine(live.triage(), live.survey.start_reading()).table.elsewhere
     recording = Recording(
         clock=StoppedClock.at(live.clock),
         caller=host.caller(),
         answers={},
         counters=live.stored(COUNTERS),
-        snapshots={PROCESSES: live.stored(PROCESSES)},
+        snapshots={
+            PROCESSES: live.stored(PROCESSES),
+            SEEN_UP: live.stored(SEEN_UP),
+            ELSEWHERE: {service.key: service.health for service in elsewhere},
+        },
         rules=operator_tables(folder),
     )
     if probes is not None:

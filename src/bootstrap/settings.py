@@ -14,15 +14,15 @@ if TYPE_CHECKING:
 
 
 def location(folder: Path | None, supervisor: str) -> str | None:
-    """Where config.toml says that a supervisor is. Raises NurseError if the file has that table, and is unusable."""
+    """Where config.toml says that a supervisor is. Raises NurseError if that table is there and unusable."""
     text = ""
     with suppress(OSError, ValueError):  # The look at probes reports a file that cannot be read.
         text = as_text(read_file(folder / "config.toml", MAX_TOML_BYTES)) if folder else ""
     if supervisor not in text or not re.search(rf"""(?m)^[ \t]*\[?[ \t]*["']?{supervisor}["']?[ \t]*[\].=]""", text):
         return None
-    from ..adapters.store.config import load_config
+    from ..adapters.store.config import usable_section
 
-    return load_config(folder).locations.get(supervisor)
+    return usable_section(folder, supervisor).locations.get(supervisor)
 
 
 def probe_settings(folder: Path) -> "Settings | None":

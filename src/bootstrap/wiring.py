@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from ..application.repair import Repairs
     from ..application.timeline import Chronicle
     from ..application.triage import Triage
-    from ..domain.alerts.messages import Message
+    from ..domain.alerts.messages import Letter, Message
     from ..domain.moments import Span
     from ..domain.probes.values import Settings
     from ..ports.inspector import Inspector
@@ -51,6 +51,8 @@ if TYPE_CHECKING:
     Probes = tuple[Settings, ProbeRunner]
 
 AnyPath = str | os.PathLike[str]
+ELSEWHERE = "elsewhere"
+"""Under this name a recording keeps the keys of the system's services that were problems."""
 
 
 class Wiring:
@@ -88,6 +90,7 @@ class Wiring:
             self._snapshots,
             with_unit_conventions,
             self._hint,
+            frozenset(recording.snapshots.get(ELSEWHERE, ())) if recording else None,
         )
         self.is_served = False
         """Whether it answers a controller, which is told of this machine alone."""
@@ -99,13 +102,13 @@ class Wiring:
         wiring.is_served, wiring.survey = True, evolve(self.survey, hint=None)
         return wiring
 
-    def fleet(self) -> "Fleet | None":
+    def fleet(self, patience: float | None = None) -> "Fleet | None":
         """None if there are no other hosts. config.toml is read anew each time."""
         if self.is_served or self.folder is None or not may_have_hosts(self.folder):
             return None
         from .hosts import fleet_in
 
-        return fleet_in(self.folder, self.clock)
+        return fleet_in(self.folder, self.clock, patience)
 
     def route(self, name: object) -> "tuple[Remote, str] | None":
         """The other host with which a name or a token begins, and the rest of it."""
@@ -186,12 +189,12 @@ class Wiring:
         from ..adapters.store.outbox import SqliteOutbox
         from ..adapters.store.spare import SparedSnapshots
         from ..application.alerts.queueing import Queue
-        from ..application.alerts.sending import Alerts
+        from ..application.alerts.sending import HOSTS_SECONDS, Alerts
 
-        def word(message: "Message") -> str:
+        def word(message: "Message") -> "Letter":
             from ..presentation.alerts import Wording
 
-            return Wording(os.uname().nodename, self.clock.utc_offset(), command).message(message)
+            return Wording(os.uname().nodename, self.clock.utc_offset(), command).letter(message)
 
         return Alerts(
             triage=self.triage(),
@@ -201,7 +204,7 @@ class Wiring:
             lineage=self._lineage,
             remember=lambda services, diagnoses: self.chronicle().remember(services, diagnoses),
             muted=lambda: frozenset(mute.service for mute in self.mutes().in_force()),
-            fleet=self.fleet(),
+            fleet=self.fleet(HOSTS_SECONDS),
         )
 
     def scheduling(self) -> "Scheduling":

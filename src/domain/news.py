@@ -37,9 +37,9 @@ class PendingNews:
 
 def news_of(change: Change, diagnosis: Diagnosis | None, crash: Finding | None = None) -> News:
     """`crash` is its latest in its supervisor's record, which explains one that its row no longer shows."""
-    if change.kind == "crashed" and crash is not None and not (diagnosis and diagnosis.last_failure):
+    if change.kind in ("crashed", "flapping", "gone") and crash and not (diagnosis and diagnosis.last_failure):
         return News(change, crash, crash.first_evidence)
-    if diagnosis is None or change.kind == "recovered":
+    if diagnosis is None or change.kind in ("recovered", "unverified"):
         return News(change, None, None, diagnosed=False)
     ongoing = diagnosis.findings[0] if change.kind == "failing" and diagnosis.findings else None
     finding = ongoing or why_it_went_down(diagnosis)

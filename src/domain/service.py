@@ -1,6 +1,6 @@
 """A supervised service, in words that do not depend on its supervisor."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -150,6 +150,8 @@ class Service:
     """Whether it ends by itself when all is well, like a oneshot or a cron job."""
     seems_done: bool = False
     """Whether it exited with 0 by itself though nothing marks it as a job. Its log says if it really gave up."""
+    on_demand: bool = False
+    """Whether it comes and goes as it is needed, like what serves a login. Its ending well is then no news."""
     transient: bool = False
     """Whether its supervisor forgets it once it is stopped or reset."""
     essential: bool = False
@@ -221,6 +223,17 @@ class Service:
     def active(self) -> bool:
         """Whether any of it runs, or is about to."""
         return any(one.state in ("running", "starting", "restarting") for one in self.instances or (self,))
+
+    @property
+    def is_a_job(self) -> bool:
+        """Whether it is declared to end by itself, rather than only seen to have."""
+        return self.on_demand or (self.finishes and not self.seems_done)
+
+    @property
+    def stopped_on_request(self) -> bool:
+        """Whether it is not running because somebody asked for that, and for no other reason."""
+        asked = self.last_exit is not None and self.last_exit.reason == "stopped"
+        return asked and not (self.active or self.symptoms or self.finishes)
 
     @property
     def crash_loop(self) -> bool:
@@ -325,6 +338,14 @@ def cluster(name: str, instances: Sequence[Service]) -> Service:
         memory_bytes=_total(instance.memory_bytes for instance in instances),
         rate=worst.rate if worst.problem else highest,
     )
+
+
+def with_each_part(service: Service, changed: Callable[[Service], Service]) -> Service:
+    """`service` with each of its instances `changed`, or else itself."""
+    if not service.instances:
+        return changed(service)
+    whole = cluster(service.name, [changed(one) for one in service.instances])
+    return evolve(whole, actions=service.actions, aliases=service.aliases)
 
 
 def _total(values: Iterable[int | None]) -> int | None:

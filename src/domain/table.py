@@ -33,7 +33,7 @@ class Table:
     """Services, problems first. `unverified` holds the keys of those that cannot be said to be well.
 
     `elsewhere` holds problems outside the scope that was asked for, and `unseen` what could not be looked at.
-    `covered` names the supervisors that were read, and `skimmed` those that were asked only what is down.
+    `covered` names the supervisors that were read, and `skimmed` those that were looked at for problems alone.
     """
 
     services: tuple[Service, ...]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, runtime_checkable
 
+from ..domain.alerts.messages import Letter
 from ..domain.alerts.reports import Alert
 from ..domain.errors import NurseError
 from ..domain.service import Service
@@ -21,7 +22,7 @@ class Channel(Protocol):
     def label(self) -> str:
         """What people call it."""
 
-    def send(self, text: str) -> None:
+    def send(self, letter: Letter) -> None:
         """Returns within its time limit. Raises NurseError unless the message was accepted."""
 
     def verify(self) -> None:

@@ -10,13 +10,14 @@ from datetime import datetime, timedelta, timezone
 
 from attrs import frozen
 
-from ..domain.alerts.messages import Incident, Message, Standing
+from ..domain.alerts.messages import Incident, Letter, Message, Standing
 from ..domain.alerts.reports import Report
-from ..domain.changes import Kind
+from ..domain.alerts.watch import Kind
 from ..domain.commands import argument
 from ..domain.quantities import duration, first_few
 from ..domain.redaction import shorten
-from .chat_text import quoted
+from .chat_text import prose, quoted
+from .news import FLAPPING
 from .style import counted
 
 LIMIT = 1900
@@ -24,13 +25,15 @@ LIMIT = 1900
 _NAME, _SENTENCE, _ADVICE = 80, 160, 320
 """Characters. A phone's line has about 40, so these are two, four and eight lines."""
 _NAMED = 8
-_PLAIN_WORD = r"\(?(?:[^\W_]+(?:['-][^\W_]+)*)\)?[.,;]?"
+_TITLE = 120
+"""Characters. Opsgenie cuts a title at 130."""
 _STATES: dict[Kind, str] = {
     "down": "down",
     "failing": "failing",
     "loop": "in a crash loop",
     "gone": "gone from its supervisor",
     "flapping": "flapping",
+    "unverified": "unverified",
     "unreadable": "unreadable",
 }
 
@@ -43,7 +46,14 @@ class Wording:
     utc_offset: float
     command: str = "nurse"
 
-    def message(self, message: Message) -> str:
+    def letter(self, message: Message) -> Letter:
+        text, members = self._text(message), [one for incident in message.incidents for one in incident.members]
+        # A title cannot be quoted, so it keeps only what means nothing to a chat.
+        title = shorten(re.sub(r"[^\w .,:/()-]|://", "", f"{self.host}: {text.splitlines()[0]}"), _TITLE).rstrip(".")
+        is_good = all(one.recovered_at is not None for one in members)
+        return Letter(title=title, text=text, tone="warning" if not members else "success" if is_good else "failure")
+
+    def _text(self, message: Message) -> str:
         closing = [f"Warning: {_prose(message.warning, _ADVICE)}"] if message.warning else []
         closing.append(f"{_name(self.host)}, {self._date(message.at):%d %b %H:%M %Z}")
         room = LIMIT - sum(len(line) + 1 for line in closing)
@@ -79,6 +89,8 @@ class Wording:
                 yield f"- {_name(one.report.subject)} {self._state(one, now)}{doubt}"
             if consequences[named:]:
                 yield f"- {len(consequences[named:])} more"
+        if ailing is not None and ailing.report.flapping:
+            yield FLAPPING
         if ailing is not None:
             yield f"Next: {self._next_step(incident, ailing.report)}"
 
@@ -182,16 +194,7 @@ def _name(name: str) -> str:
 
 
 def _prose(text: str, limit: int) -> str:
-    """A sentence of ours with a service's words in it. Code, and every word that is not plainly one, is quoted."""
-
-    def word(found: re.Match[str]) -> str:
-        code, bare = found["code"], found[0].rstrip(".,;:")
-        if code is not None:
-            return quoted(code) + found["end"]
-        plain = re.fullmatch(_PLAIN_WORD, bare) and bare.lower() != "media"
-        return found[0] if plain or not bare else quoted(bare) + found[0][len(bare) :]
-
-    return re.sub(r"\(?`(?P<code>[^`]+)`\)?(?P<end>[.,;:]?)(?!\S)|\S+", word, shorten(" ".join(text.split()), limit))
+    return prose(shorten(" ".join(text.split()), limit))
 
 
 def _whole_sentences(text: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..domain.changes import Kind
+from ..domain.alerts.watch import SETTLE_SECONDS, Kind
 from ..domain.news import News
 from .results import Json
 
@@ -16,10 +16,12 @@ _WORDS: dict[Kind, str] = {
     "gone": "has vanished from its supervisor",
     "recovered": "has recovered",
     "crashed": "crashed and came back",
-    "flapping": "is flapping, and will not be reported again until it settles",
+    "flapping": "keeps crashing and coming back",
+    "unverified": "is unverified",
     "unreadable": "cannot be read",
     "readable": "can be read again",
 }
+FLAPPING = f"It is flapping, so good news will wait until it has lasted {SETTLE_SECONDS / 60:.0f} minutes."
 _HAS_A_CAUSE = ("down", "failing", "loop", "crashed")
 
 
@@ -33,12 +35,15 @@ def cause_of(news: News) -> str | None:
 def headline(news: News) -> str:
     """Name, state and cause, with no text from any log."""
     change, cause = news.change, cause_of(news)
-    state = f" (now {change.service.state})" if change.service and change.kind in ("down", "flapping") else ""
+    state = (
+        f" (now {change.service.state})" if change.service and change.kind in ("down", "flapping", "unverified") else ""
+    )
     return f"{change.subject} {_WORDS[change.kind]}{state}" + (f": {cause}." if cause else ".")
 
 
 def render_news(news: News) -> str:
     said = f"{headline(news)} {news.finding.explanation if news.finding else news.change.detail}".strip()
+    said += f" {FLAPPING}" if news.change.flapping else ""
     return said if news.evidence is None else f"{said}\n  > {news.evidence}"
 
 

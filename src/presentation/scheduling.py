@@ -1,6 +1,6 @@
 """Setting up the checks and removing them, as text and as JSON."""
 
-from ..domain.alerts.schedule import PERIOD_MINUTES, AlertSetup, SetupOutcome
+from ..domain.alerts.schedule import AlertSetup, SetupOutcome
 from .results import Json
 from .style import Style
 
@@ -16,7 +16,7 @@ _NOT_DONE: dict[SetupOutcome, tuple[str, str]] = {
     ),
 }
 _DONE: dict[SetupOutcome, str] = {
-    "installed": "Installed {what}. It checks every {minutes} minutes. Try the channels with `nurse alerts test`.",
+    "installed": "Installed {what}. It checks every minute. Try the channels with `nurse alerts test`.",
     "unchanged": "Nothing was changed: {what} is installed already.",
     "removed": "Removed {what}. Its checks have stopped.",
     "absent": "Nothing that `nurse alerts setup` installs is here, so nothing was removed.",
@@ -34,7 +34,7 @@ def setup_json(setup: AlertSetup) -> Json:
         "warnings": list(setup.warnings),
     }
     if setup.outcome in _DONE:
-        return result | {"detail": _DONE[setup.outcome].format(what=setup.what, minutes=PERIOD_MINUTES)}
+        return result | {"detail": _DONE[setup.outcome].format(what=setup.what)}
     error, step = _NOT_DONE[setup.outcome]
     return result | {"error": error, "next_step": f"{step} {setup.crontab_line}" if setup.crontab_line else step}
 

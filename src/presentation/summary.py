@@ -31,7 +31,7 @@ def conclusion(table: Table) -> str:
 
 def coverage(table: Table) -> str:
     said = [f"at {in_words(table.covered)}"] if table.covered else []
-    said += [f"for {in_words(table.skimmed)} that are down"] if table.skimmed else []
+    said += [f"for problems in {in_words(table.skimmed)}"] if table.skimmed else []
     here = f"Looked {', and '.join(said)}." if said else ""
     hosts = in_words([one.host for one in table.hosts if one.host and one.answered], at_most=_NAMED)
     return f"{here} {'Also asked' if here else 'Asked'} {hosts}.".strip() if hosts else here

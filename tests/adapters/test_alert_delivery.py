@@ -11,12 +11,16 @@ from itertools import count
 import pytest
 
 from agent_nurse import Nurse, NurseError
+from agent_nurse.adapters.notify import apprise_sender
 from agent_nurse.adapters.notify.channels import channels_in
 from agent_nurse.adapters.store import outbox, snapshots, spare
 from agent_nurse.adapters.store.config import load_config
 from agent_nurse.adapters.store.database import Database
+from agent_nurse.bootstrap.settings import location
+from agent_nurse.domain.alerts.messages import messages_for
 from agent_nurse.domain.alerts.reports import Alert, Report
 from agent_nurse.entrypoints.cli.main import main
+from agent_nurse.presentation.alerts import Wording
 from support.box import ROOT
 from support.channels import Hook, Inbox, configure
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
@@ -263,3 +267,41 @@ def test_a_second_notify_table_is_no_reason_to_skip_its_channel(state):
     state.mkdir(exist_ok=True)
     (state / "config.toml").write_text('[notify]\ncommand = ["cat"]\n\n[notify]\nurls = ["json://localhost"]\n')
     assert [channel.label for channel in channels_in(state)] == ["The command (cat)", "URL 1 (json)"]
+
+
+def test_apprise_gets_a_plain_title_and_a_type(nurse, pm2, state, mocker):
+    mocker.patch("os.uname").return_value.nodename = "web1"
+    pm2.rows = {"api": crashed("<@everyone>*")}
+    with Hook() as hook:
+        configure(state, urls=[hook.url])
+        nurse().notify()
+        pm2.rows = {"api": service("<@everyone>*")}
+        nurse().notify()
+        nurse().test_alerts()
+    assert hook.headings == [
+        ("web1: pm2:everyone is down since 08:05", "failure"),
+        ("web1: pm2:everyone has recovered after 5 min", "success"),
+        ("web1: This is a test from nurse. Its alerts will arrive here", "warning"),
+    ]
+
+
+@pytest.mark.parametrize("url", ["opsgenie://key", "jira://key"])
+@pytest.mark.parametrize("tone", ["failure", "success", "warning"])
+def test_a_service_that_keeps_incidents_drops_no_message(url, tone, mocker):
+    post = mocker.patch("requests.post")
+    post.return_value.configure_mock(status_code=202, content=b'{"requestId": "1"}')
+    assert apprise_sender.send(url, {"title": "web1: api", "text": "api", "tone": tone}) == 0
+    assert json.loads(post.call_args.kwargs["data"])["message"] == "web1: api"
+
+
+def test_advice_keeps_its_brackets():
+    report = Report(subject="pm2:api", kind="down", since=0, next_step="Free space (`df -h` shows it), or (`du`).")
+    (message,) = messages_for([Alert(report=report, at=0, news="down")], 0, after_an_outage=False, warning="")
+    assert "Free space (`df -h` shows it), or (`du`)." in Wording("web1", 0).letter(message).text
+
+
+@pytest.mark.parametrize("mistake", ["[repair]\ncooldown = 1\n", "[repair\nnonsense\n"])
+def test_a_mistake_elsewhere_in_the_config_hides_no_supervisor(state, mistake):
+    state.mkdir(exist_ok=True)
+    (state / "config.toml").write_text(f'{mistake}[supervisord]\nconfig = "/srv/supervisord.conf"\n')
+    assert location(state, "supervisord") == "/srv/supervisord.conf"

@@ -78,6 +78,7 @@ def engine(container, events=(), log=b""):
     return answer
 
 
+CREATED = {"Status": "created", "StartedAt": None, "FinishedAt": None}
 DIES = event("die", 59.9, exitCode="137")
 
 
@@ -88,6 +89,9 @@ DIES = event("die", 59.9, exitCode="137")
         (described(ExitCode=137), [event("oom", 60), DIES], "down", "out_of_memory"),
         (described(ExitCode=137), [event("oom", 600), DIES], "down", "killed_by_signal"),
         (described(ExitCode=0, OOMKilled=True), [], "idle", "stopped_cleanly"),
+        (described(ExitCode=1, OOMKilled=True), [], "down", "unknown"),
+        (described(**CREATED, setup={"Mounts": [{"Type": "bind", "Source": "/no/such"}]}), [], "down", "exec_failed"),
+        (described(**CREATED, setup={"Mounts": [{"Type": "bind", "Source": "/"}]}), [], "idle", "not_started"),
         (
             described(ExitCode=137),
             [event("kill", 160, signal="15"), event("stop", 60), DIES],

@@ -181,7 +181,7 @@ def test_what_stays_down_gets_one_reminder_a_day_unless_it_was_stopped_on_purpos
     machine.fail(NO_MODULE, "api", "site")
     machine.check()
     machine.up("old", state="stopped", last_exit=Exit(reason="stopped"))
-    assert len(machine.check()) == 1
+    assert [len(machine.check()) for _ in range(3)] == [0, 0, 1]
     told = [message for _ in range(9) for message in machine.check(DAY / 4)]
     assert [message.partition("\n")[0] for message in told] == ["Reminder: 2 problems now."] * 2
 
@@ -215,3 +215,55 @@ def test_a_check_by_hand_sends_nothing_and_swallows_nothing(machine):
     machine.fail(NO_MODULE, "api")
     assert (len(machine.nurse.check()), machine.inbox.take()) == (1, [])
     assert [len(machine.check()), len(machine.check())] == [1, 0]
+
+
+def test_a_requested_stop_is_paged_only_if_it_lasts(machine):
+    def stop():
+        machine.up("api", state="stopped", last_exit=Exit(reason="stopped", at=machine.clock.now()))
+
+    for _ in range(12):
+        machine.up("api")
+        assert machine.check(50) == []
+        stop()
+        assert machine.check(50) == []
+    stop()
+    assert [news.change.kind for news in machine.nurse.check()] == ["down"]
+    assert [len(machine.check(60)) for _ in range(12)] == [0] * 9 + [1, 0, 0]
+    machine.up("api")
+    assert machine.headlines() == ["`pm2:api` has recovered after 17 min."]
+
+
+def test_a_requested_stop_is_named_with_what_it_takes_down(machine):
+    machine.up("redis", "other", *APPS)
+    machine.check()
+    machine.up("redis", "other", state="stopped", last_exit=Exit(reason="stopped"))
+    machine.fail(REFUSED, *APPS)
+    (message,) = machine.check(60)
+    assert (message.startswith("`pm2:redis` is down since"), "other" in message) == (True, False)
+    machine.up("redis", "other", *APPS)
+    assert machine.headlines(60) == ["`pm2:redis` has recovered after 60 s."]
+
+
+def test_a_death_after_a_repair_is_told(machine):
+    machine.fail(NO_MODULE, "api")
+    for _ in range(3):
+        assert len(machine.check(1300)) == 1
+        machine.pm2.logs.clear()
+        assert machine.nurse.repair("api", confirm=True, approver=lambda _: True).outcome == "recovered"
+        machine.fail(NO_MODULE, "api")
+
+
+def test_a_recovery_that_waits_for_a_channel_outlives_a_mute(machine):
+    machine.fail(NO_MODULE, "api")
+    machine.check()
+    machine.inbox.set_down(True)
+    machine.up("api")
+    machine.check()
+    machine.nurse.mute("api", "8m")
+    machine.inbox.set_down(False)
+    assert [["has recovered" in message for message in machine.check()] for _ in range(2)] == [[], [True]]
+
+
+def test_every_service_of_a_flood_is_counted(machine):
+    machine.fail("", *(f"app-{number}" for number in range(2500)))
+    assert machine.headlines() == ["Summary: 2500 problems now."]

@@ -139,6 +139,17 @@ def test_a_system_unit_that_is_down_is_always_told_and_so_is_its_recovery(box):
     assert (box.news(), box.news()) == (["system can be read again.", "system:nginx has recovered."], [])
 
 
+def test_a_running_system_unit_is_judged_too_and_one_whose_log_is_closed_is_no_gap(box):
+    box.system.put(service("bot"))
+    box.system.logs["bot"] = REVOKED
+    table = box.nurse.list()
+    assert (len(table.services), [one.cause for one in table.elsewhere]) == (1, ["auth_expired"])
+    assert box.news() == ["system:bot is failing: auth_expired."]
+    box.system.log = lambda service, lines: Log(unread=True)
+    assert box.nurse.list().all_well
+    assert box.tool()["overview"].endswith("for problems in systemd (some logs cannot be read).")
+
+
 def test_when_time_runs_out_problems_come_first_and_nothing_is_called_well_or_unknown(box, monkeypatch):
     monkeypatch.setattr(examination, "_AT_ONCE", 1)
     box.pm2.rows = {f"a{n:02}": crashed(f"a{n:02}", last_exit=Exit(code=7)) for n in range(60)}

@@ -9,9 +9,12 @@ import threading
 import pytest
 
 from agent_nurse import Nurse, NurseError
+from agent_nurse.application import notice
+from agent_nurse.application.alerts import sending
 from agent_nurse.application.hosts import fleet
 from agent_nurse.domain import Exit
 from agent_nurse.entrypoints.cli.main import main
+from support.channels import Inbox
 from support.fakes import FakeClock, FakeSupervisor, crashed, service
 from support.hosts import connect, write_hosts
 
@@ -283,3 +286,31 @@ def test_an_install_succeeds_only_if_the_host_then_answers(hosts, state, monkeyp
     assert main(["hosts", "install", "web1", "--yes", "--json"]) == status
     result = json.loads(capsys.readouterr().out)
     assert (result["outcome"], result["success"]) == ("installed", answers)
+
+
+def test_a_host_that_hangs_holds_up_no_alert_and_is_told_in_the_end(nurse, own, hosts, state, tmp_path, monkeypatch):
+    inbox, released = Inbox(tmp_path), threading.Event()
+    write_hosts(state, {name: {"ssh": name} for name in hosts}, f"[notify]\ncommand = {json.dumps(inbox.command)}")
+    monkeypatch.setattr(notice, "_HOSTS_HEAD_START", 1)
+    monkeypatch.setattr(sending, "HOSTS_SECONDS", 2)
+    hosts["web2"].tamper = lambda request, message: released.wait() and message
+    own.put(crashed("db"))
+    try:
+        delivery = nurse.notify()
+    finally:
+        released.set()
+    subjects = [message.split("`")[1] for message in inbox.take()]
+    assert (subjects[0], sorted(subjects), delivery.receipts[0].sent) == (
+        "pm2:db",
+        ["pm2:db", "web1/pm2:api", "web2"],
+        3,
+    )
+
+
+def test_a_host_that_answers_every_other_check_is_damped(state, hosts):
+    nurse, told = Nurse([], clock=(clock := FakeClock()), state_dir=state), []
+    for number in range(72):
+        hosts["web2"].go_down() if number % 2 else setattr(hosts["web2"], "fault", None)
+        clock.sleep(300)
+        told += [kind for subject, kind in news(nurse) if subject == "web2"]
+    assert told == ["unreadable", "readable", "unreadable", "readable", "unreadable"]

@@ -58,10 +58,79 @@ def test_what_is_news(box, story):
     assert [(row, box.see(row)) for row, _ in STORIES[story]] == STORIES[story]
 
 
-@pytest.mark.parametrize(("rest", "last_word"), [(UP, "recovered"), (DOWN, "down")])
-def test_a_flapping_service_is_told_once_and_again_when_it_settles(box, rest, last_word):
-    told = [box.see(row) for row in [DOWN, UP] * 50 + [rest] * 30]
-    assert list(filter(None, told)) == ["down", "recovered", "flapping", last_word]
+@pytest.mark.parametrize(("rest", "last_words"), [(UP, ["recovered"]), (DOWN, [])])
+def test_from_the_third_fall_only_good_news_waits(box, rest, last_words):
+    told = [box.see(row, 60) for row in [DOWN, UP] * 50 + [rest] * 11]
+    assert list(filter(None, told)) == ["down", "recovered", "down", "recovered", "down", *last_words]
+
+
+def test_after_flapping_a_last_fall_is_told_at_once(box):
+    told = [box.see(row, 60) for row in [DOWN, UP] * 3 + [UP] * 50 + [DOWN]]
+    assert (told[14], told[-1]) == ("recovered", "down")
+
+
+def test_deploys_use_up_no_allowance(box):
+    for row in [UP, STOPPED] * 5 + [UP]:
+        box.see(row, 60)
+    assert [box.see(row, 60) for row in (DOWN, UP)] == ["down", "recovered"]
+
+
+def test_a_supervisor_that_answers_every_other_check_is_damped(box):
+    assert sum(bool(box.see(row)) for row in [UP, HUNG] * 36) == 5
+
+
+def test_a_loop_has_recovered_only_once_a_run_has_outlasted_it(box):
+    slow_loop = crashed(restarts=4, rate=RestartRate(count=4, seconds=90))
+    told = [box.see(row, 60) for row in (slow_loop, service(uptime_seconds=20), service(uptime_seconds=95))]
+    assert told == ["loop", "", "recovered"]
+
+
+def test_the_end_of_a_slow_loop_is_told_within_15_minutes(box):
+    told = [box.see(back(times), 60) for times in range(4)]
+    for minute in range(15):
+        row = service(restarts=3, rate=RestartRate(count=6, seconds=3600), uptime_seconds=60 * minute)
+        told.append(box.see(row, 60))
+    assert list(filter(None, told)) == ["crashed", "crashed", "flapping", "loop", "recovered"]
+
+
+def test_what_has_only_lain_dead_has_not_recovered(box):
+    ending = Exit(code=1, at=box.clock.now())
+    rows = crashed(last_exit=ending), service(state="stopped", finishes=True, last_exit=ending)
+    assert [box.see(row, 86400) for row in rows] == ["down", ""]
+
+
+def test_what_is_up_again_but_cannot_be_verified_is_not_left_as_down(box):
+    told = [box.see(row) for row in (DOWN, *[service(doubts=("Its log is lost.",))] * 4, UP)]
+    assert told == ["down", "", "", "unverified", "", "recovered"]
+
+
+def test_a_check_with_a_wrong_date_hides_no_later_failure(box):
+    def failed_run():
+        return box.see(crashed(finishes=True, last_exit=Exit(code=1, at=box.clock.now() + 60)), 7200)
+
+    box.clock.wall += 40 * 86400
+    told = [failed_run()]
+    box.clock.wall -= 40 * 86400
+    assert [*told, failed_run(), failed_run(), box.see(box.pm2.rows["api"])] == ["down", "down", "down", ""]
+
+
+@pytest.mark.parametrize(
+    ("ended", "told", "health"),
+    [
+        ({"seems_done": True, "finishes": True, "last_exit": Exit(code=0)}, "down", "down"),
+        ({"exit_lost": True}, "down", "down"),
+        ({"last_exit": Exit(signal="SIGTERM")}, "down", "down"),
+        ({"last_exit": Exit(code=0, reason="stopped")}, "down", "idle"),
+        ({"finishes": True, "last_exit": Exit(code=0)}, "", "idle"),
+        ({"on_demand": True, "last_exit": Exit(code=0)}, "", "idle"),
+    ],
+)
+def test_what_a_check_saw_up_is_a_problem_once_it_ends_unasked(box, ended, told, health):
+    box.pm2.logs.clear()
+    box.see(UP)
+    box.pm2.put(row := service(state="stopped", **ended))
+    assert (box.nurse.list().services[0].health, box.see(row), box.see(row, 86400)) == (health, told, "")
+    assert box.nurse.triage("api").service.health == health
 
 
 def test_repeated_comebacks_are_flapping_too(box):

@@ -91,7 +91,7 @@ def test_what_is_shown_is_installed_once_and_only_after_a_yes(scheduling, timer,
 
 def test_the_next_scheduler_is_used_and_kept_and_the_last_resort_is_a_line_to_paste(scheduling, timer, cron):
     timer.usable = cron.usable = False
-    assert scheduling.set_up(None, yes).crontab_line.startswith("*/5 * * * * /usr/bin/env PATH=")
+    assert scheduling.set_up(None, yes).crontab_line.startswith("* * * * * /usr/bin/env PATH=")
     cron.usable = True
     with pytest.raises(NurseError, match="No timer"):
         scheduling.set_up("timer", yes)

@@ -33,13 +33,14 @@ class Hook(ThreadingHTTPServer):
     """What Apprise's json:// posts to. It answers 503 while it is down."""
 
     def __init__(self):
-        self.messages, self.down = [], False
+        self.messages, self.headings, self.down = [], [], False
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 posted = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 hook.messages += [] if hook.down else [posted["message"]]
+                hook.headings += [] if hook.down else [(posted["title"], posted["type"])]
                 self.send_response(503 if hook.down else 200)
                 self.end_headers()
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from ...domain.service import Service, cluster
+from ...domain.service import Service, cluster, with_each_part
 from ...ports import Host, HostError, Listing
 from ...ports.host import reading
 from .containers import Details, Summary
@@ -87,12 +87,9 @@ def _with_failed_needs(rows: Sequence[Service]) -> tuple[Service, ...]:
     failed = {row.key for row in rows if row.problem}
 
     def noted(row: Service) -> Service:
-        if row.instances:
-            whole = cluster(row.name, [noted(one) for one in row.instances])
-            return evolve(whole, aliases=row.aliases, actions=row.actions)
         if row.state == "unknown" or not (own := tuple(key for key in handle_of(row).needs if key in failed)):
             return row
         waits = handle_of(row).container.started is None and row.state == "stopped"
         return evolve(row, handle=evolve(handle_of(row), failed_needs=own), meant_to_run=row.meant_to_run or waits)
 
-    return tuple(map(noted, rows) if failed else rows)
+    return tuple((with_each_part(row, noted) for row in rows) if failed else rows)

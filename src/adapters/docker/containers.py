@@ -75,6 +75,7 @@ class Details(NamedTuple):
     interactive: bool
     removes_itself: bool
     stop_seconds: float
+    bind_sources: tuple[str, ...] = ()
 
     def mask(self) -> Callable[[str], str]:
         """Masks its variables, and the secrets in its command and its health check's."""
@@ -149,6 +150,7 @@ def _details(one: Mapping[str, Any]) -> Details:
         interactive=bool(config.get("AttachStdin")),
         removes_itself=bool(setup.get("AutoRemove")),
         stop_seconds=_DEFAULT_STOP_SECONDS if patience is None else float(patience),
+        bind_sources=tuple(str(mount["Source"]) for mount in setup.get("Mounts") or () if mount["Type"] == "bind"),
     )
 
 
@@ -226,6 +228,8 @@ def scrub_details(body: str) -> str:
         }
         config = _only(one["Config"], "Image", "Tty", "AttachStdout", "AttachStdin", "StopTimeout")
         setup = _only(one["HostConfig"], "RestartPolicy", "NetworkMode", "AutoRemove")
+        unstarted = details.bind_sources if details.started is None else ()
+        setup["Mounts"] = [{"Type": "bind", "Source": source} for source in unstarted]
         ports = {"tcp": [{"HostPort": str(port)} for port in details.published]}
         return json.dumps(
             _only(one, "Id", "Created", "RestartCount")
@@ -237,8 +241,8 @@ def scrub_details(body: str) -> str:
 
 
 def program_of(container: Details) -> str:
-    """What it runs. A whole command line that was given as the program by mistake is cut to its first word."""
-    return container.command[0].partition(" ")[0]
+    """What it runs. A command line or a variable that was given as the program by mistake is cut to its first word."""
+    return re.sub(r"(?s)[\s=].*", "", container.command[0])
 
 
 def _only(table: Mapping[str, Any] | None, *keys: str) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from .containers import Details
 from .events import Run
 
 UP = ("running", "paused")
-_BY_A_STOP = (137, 143)
+_KILLED = 137
+_BY_A_STOP = (_KILLED, 143)
 """What SIGKILL and SIGTERM leave, whoever sent them."""
 _SLACK = 0.01
 
@@ -53,7 +54,8 @@ def ending_of(container: Details, ended: Sequence[Run]) -> Ending:
         if not container.restarts or last is None:
             return Ending()
         return Ending(exit_of(last.code, container.finished, out_of_memory=last.ran_out_of_memory))
-    starved = bool(code) and (container.out_of_memory or (last is not None and last.ran_out_of_memory))
+    # The flag stays set from any process that was killed in this run, so it explains only a death by SIGKILL.
+    starved = (container.out_of_memory and code == _KILLED) or (last is not None and last.ran_out_of_memory)
     own = exit_of(code, container.finished, out_of_memory=starved)
     asked = Exit(code=code, reason="stopped", at=container.finished)
     if container.status == "restarting":

@@ -9,6 +9,7 @@ from math import inf
 from typing import NamedTuple
 
 from ...domain.errors import NurseError
+from ...domain.facts import Fact
 from ...domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, one_line
 from ...domain.restarts import HOUR
@@ -126,6 +127,8 @@ def read_log(service: Service, lines: int) -> Log:
     said = one_line(mask(container.error), 600) if service.state == "errored" else ""
     facts = start_errors.facts_in(said, container, handle.ending) if service.state == "errored" else ()
     waits = service.meant_to_run and container.started is None
+    if container.started is None and not service.problem:
+        facts = (Fact(name="docker.never_run", evidence=("Docker reports it as created",)),)
     return Log(
         lines=(*found, *([LogLine(said, run="failed")] if said else [])),
         facts=facts,

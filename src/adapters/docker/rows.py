@@ -10,6 +10,7 @@ from ...domain.errors import NurseError
 from ...domain.facts import Fact
 from ...domain.redaction import one_line, shown_name
 from ...domain.service import Action, Container, Exit, ProcessScope, Program, Service, State
+from ...ports import Host, HostError
 from . import history
 from .containers import Details, Summary, program_of
 from .engine import Engine
@@ -98,7 +99,14 @@ def build_row(container: Details, around: Surroundings) -> Service:
         probed=container.status == "running" and container.probe.status == "healthy",
         handle=Handle(engine=around.engine, container=container, ended=ended, ending=ending, needs=needs),
     )
-    return _at_rest(row, container, ending, around) if container.status in _AT_REST else row
+    row = _at_rest(row, container, ending, around) if container.status in _AT_REST else row
+    return evolve(row, finishes=True) if _is_a_job(container, around) else row
+
+
+def _is_a_job(container: Details, around: Surroundings) -> bool:
+    """Whether it is declared to end: it removes itself, is somebody's command, or others wait for it to complete."""
+    is_awaited = (container.place.project, container.place.service) in around.jobs
+    return container.removes_itself or is_awaited or _is_a_command(container)
 
 
 def _awaits_its_probe(container: Details) -> bool:
@@ -108,27 +116,40 @@ def _awaits_its_probe(container: Details) -> bool:
 def _at_rest(row: Service, container: Details, ending: Ending, around: Surroundings) -> Service:
     """The row of a container that is not running, and that the engine will not start."""
     age = around.now - (container.finished or container.created)
-    if _was_run_by_hand(container, age):
-        return evolve(row, state="stopped", finishes=True)
+    in_the_foreground = container.attached and not container.place.service and not container.published
+    if _is_a_command(container) or (in_the_foreground and container.policy == "no" and age > _A_DAY):
+        return evolve(row, state="stopped")  # Whoever ran it saw the result. Machines collect many such.
     if container.error:
         return evolve(row, state="errored", last_exit=Exit(code=container.code or None))
+    if container.started is None and (fact := _missing_mount(container, around.engine.host)):
+        return evolve(row, state="errored", symptoms=(fact,))
     if ending.exit is None or ending.exit.reason == "stopped":
         return evolve(row, state="stopped", exit_lost=ending.lost)
     if ending.exit.failed:
         return evolve(row, state="errored")
-    if (container.place.project, container.place.service) in around.jobs:
-        return evolve(row, state="stopped", finishes=True)
-    if ending.witnessed and (container.published or history.would_restart(container)):
+    if _is_a_job(container, around) or not ending.witnessed:
+        return evolve(row, state="stopped")
+    if container.published or history.would_restart(container):
         return evolve(row, state="stopped", meant_to_run=True)  # A server has no end of its own.
-    return evolve(row, state="stopped", finishes=True, seems_done=ending.witnessed)
+    return evolve(row, state="stopped", finishes=True, seems_done=True)
 
 
-def _was_run_by_hand(container: Details, age: float) -> bool:
-    """Whether it is what is left of somebody's command, whose result they saw. Machines collect many such."""
-    if container.place.one_off or (container.interactive and container.policy == "no"):
-        return True
-    in_the_foreground = container.attached and not container.place.service and not container.published
-    return in_the_foreground and container.policy == "no" and age > _A_DAY
+def _is_a_command(container: Details) -> bool:
+    """Whether it came of `docker compose run` or `docker run -it`."""
+    return container.place.one_off or (container.interactive and container.policy == "no")
+
+
+def _missing_mount(container: Details, host: Host) -> Fact | None:
+    """A start that is refused for a bind mount's missing source leaves no error in the container's state."""
+    for source in container.bind_sources:
+        try:
+            host.stat(source)
+        except HostError as error:
+            if error.kind == "missing":
+                words = {"container": argument(shown_name(container.name)), "name": argument(one_line(source))}
+                evidence = one_line(f"it has never run, and {source}, which it mounts, does not exist")
+                return Fact(name="docker.mount_failed", evidence=(evidence,), words=words)
+    return None
 
 
 def _symptoms(container: Details) -> tuple[Fact, ...]:

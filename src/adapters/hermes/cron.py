@@ -11,12 +11,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ...domain.alerts.schedule import JOB_NAME, PERIOD_MINUTES, TIME_LIMIT_MINUTES, AlertSetup, CheckJob, Firing
+from ...domain.alerts.schedule import JOB_NAME, TIME_LIMIT_MINUTES, AlertSetup, CheckJob, Firing
 from ...domain.errors import AbsentError, NurseError
 from ...domain.redaction import one_line
 from ...ports import Clock, Host, HostError
 from ..store.files import MAX_STATE_BYTES
 
+_SCHEDULE, _SCHEDULE_OF_0_2 = "* * * * *", "every 5m"
+"""Hermes counts "every 1m" from the end of a run, which would miss every other of its ticks."""
 _SCRIPT = f"{JOB_NAME}.py"
 _COMMAND_TIMEOUT = 90.0
 """Seconds. Hermes waits 30 for the lock on its jobs, and can take as long again to start on a busy machine."""
@@ -114,7 +116,9 @@ class HermesCron:
         """What is left to do for there to be a job that is not paused. The check delivers its own news."""
         if not (jobs := self._jobs()):
             options = ["--name", JOB_NAME, "--no-agent", "--script", _SCRIPT, "--deliver", "local"]
-            return [["create", f"every {PERIOD_MINUTES}m", *options]]
+            return [["create", _SCHEDULE, *options]]
+        if jobs[0].get("schedule_display") == _SCHEDULE_OF_0_2:
+            return [["edit", str(jobs[0].get("id")), "--schedule", _SCHEDULE]]
         return [] if any(map(_is_enabled, jobs)) else [["resume", str(jobs[0].get("id"))]]
 
     def _jobs(self) -> list[Mapping[str, Any]]:

@@ -14,6 +14,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import asdict
+
+from ...domain.alerts.messages import Letter
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...ports.alerts import Channel
@@ -46,9 +49,9 @@ class CommandChannel:
     def id(self) -> str:
         return _digest(self._argv)
 
-    def send(self, text: str) -> None:
+    def send(self, letter: Letter) -> None:
         self.verify()
-        if code := _run(self.label, self._argv, f"{text}\n", self._seconds):
+        if code := _run(self.label, self._argv, f"{letter.text}\n", self._seconds):
             ended = f"exited with code {code}" if code > 0 else f"was ended by signal {-code}"
             raise NurseError(f"{self.label} {ended}.", f"Run it by hand with a message on its input, {_THEN_TEST}")
 
@@ -72,15 +75,15 @@ class AppriseChannel:
     def id(self) -> str:
         return _digest([self._url])
 
-    def send(self, text: str) -> None:
-        self._ask(text)
+    def send(self, letter: Letter) -> None:
+        self._ask(letter)
 
     def verify(self) -> None:
         self._ask(None)
 
-    def _ask(self, text: str | None) -> None:
+    def _ask(self, letter: Letter | None) -> None:
         """The URL goes on standard input, since every user can read a command line."""
-        request = json.dumps({"url": self._url, "text": text, "path": sys.path})
+        request = json.dumps({"url": self._url, "letter": letter and asdict(letter), "path": sys.path})
         code = _run(self.label, [sys.executable, "-P", apprise_sender.__file__], request, self._seconds)
         if code == apprise_sender.NOT_INSTALLED:
             raise NurseError(

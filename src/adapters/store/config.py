@@ -1,6 +1,7 @@
 """Reads `config.toml`. A mistake in it is an error, since a misspelt `protected` would protect nothing."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ _NOTIFY_KEYS = frozenset(("command", "urls"))
 _HOST_KEYS = frozenset(("ssh", "ssh_options"))
 _MOST_URLS = 10
 """Each is sent to by a process of its own, all at once."""
+_SECTION = r"(?ms)^[ \t]*\[{name}\](.*?)(?=^[ \t]*\[[^\n,]*$|\Z)"
 _UNQUOTED_HEADING = r"(?m)^ *\[services\.([\w.-]*[:@][\w.:@-]*)\]"
 
 
@@ -112,7 +114,25 @@ def load_config(folder: Path | None) -> Config:
         raise NurseError(f"{path} cannot be used: {why}.", "Have a person correct it.") from error
 
 
-def read_notify(table: object) -> Notify:
+def usable_section(folder: Path | None, name: str) -> Config:
+    """The settings, or if the file has a mistake those of the section `name` alone, which is then still in force.
+
+    Raises the file's NurseError if that section cannot be found, or is itself at fault.
+    """
+    try:
+        return load_config(folder)
+    except NurseError as error:
+        with suppress(OSError, ValueError):
+            data = read_file(Path(folder or "") / "config.toml", MAX_TOML_BYTES)
+            # People add a second section of one name, as with their next channel.
+            if bodies := re.findall(_SECTION.format(name=name), as_text(data)):
+                return _parse({name: parse_toml("\n".join(bodies).encode())})
+            if name in (table := parse_toml(data)):
+                return _parse({name: table[name]})
+        raise error from None
+
+
+def _read_notify(table: object) -> Notify:
     """Raises LoadError, whose message names the key and the fix. It quotes nothing that may be a secret."""
     if isinstance(table, dict) and not all(re.fullmatch(r"[a-z_]{1,20}", key) for key in table):
         raise LoadError(f"has a key that is not known (known: {', '.join(fields_dict(Notify))})", "notify")
@@ -151,7 +171,7 @@ def _parse(table: dict[str, Any]) -> Config:
     config = Config(
         policy=sections.repair,
         session_briefing=sections.notice.session_briefing,
-        notify=read_notify(sections.notify),
+        notify=_read_notify(sections.notify),
         locations={name: path for name, path in locations.items() if path},
     )
     if sections.hosts != {}:

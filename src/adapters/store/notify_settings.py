@@ -1,15 +1,13 @@
 """What can be used of `[notify]` in a config.toml that may have a mistake."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ...domain.errors import NurseError
-from .config import Notify, load_config, read_notify
-from .documents import parse_toml
+from .config import Notify, usable_section
 from .files import MAX_TOML_BYTES, read_file
 from .streams import as_text
-
-_SECTION = r"(?ms)^[ \t]*\[notify\](.*?)(?=^[ \t]*\[[^\n,]*$|\Z)"
 
 
 def usable_notify(folder: Path) -> Notify:
@@ -18,14 +16,10 @@ def usable_notify(folder: Path) -> Notify:
     Raises NurseError if the file may be meant to have one, and that cannot be used.
     """
     try:
-        return load_config(folder).notify
-    except NurseError as error:
-        try:
+        return usable_section(folder, "notify").notify
+    except NurseError:
+        with suppress(OSError, ValueError):
             text = as_text(read_file(folder / "config.toml", MAX_TOML_BYTES))
-            if sections := re.findall(_SECTION, text):  # People add a second one, with their next channel.
-                return read_notify(parse_toml("\n".join(sections).encode()))
-        except (OSError, ValueError):
-            raise error from None
-        if re.search(r"(?im)^[^#\n]*\b(?:notif|urls\b|command\b)", text):
-            raise
-        return Notify()
+            if not re.search(r"(?im)^[^#\n]*\b(?:notif|urls\b|command\b)", text):
+                return Notify()
+        raise

@@ -24,13 +24,14 @@ if TYPE_CHECKING:
 
 VERSION = 1
 KEEP_ROWS = 2000
-"""About 2 MB. Past it the oldest go, but first those of which there is a later one about the same subject."""
+"""About 2 MB. Past it the oldest go, but never the last word on a subject."""
 _SENDER_WAIT = 90.0
 """Seconds. Another sender is done within three messages' usual time limit."""
 _SCHEMA = "CREATE TABLE alerts (id TEXT PRIMARY KEY, subject TEXT NOT NULL, alert TEXT NOT NULL)"
 _PUT = "INSERT INTO alerts VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET alert = excluded.alert"
-_TRIM = """DELETE FROM alerts WHERE rowid IN (SELECT rowid FROM alerts
-    ORDER BY rowid IN (SELECT max(rowid) FROM alerts GROUP BY subject) DESC, rowid DESC LIMIT -1 OFFSET ?)"""
+_TRIM = """WITH last_words AS (SELECT max(rowid) FROM alerts GROUP BY subject)
+    DELETE FROM alerts WHERE rowid NOT IN last_words
+    AND rowid IN (SELECT rowid FROM alerts ORDER BY rowid IN last_words DESC, rowid DESC LIMIT -1 OFFSET ?)"""
 
 
 class SqliteOutbox:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ...domain.errors import NurseError
 from ...ports import Snapshots
+from ...ports.peeking import PeeksAtSnapshots
 from .snapshots import FileSnapshots
 
 SPARE_ROOT = Path("/dev/shm")
@@ -37,6 +38,7 @@ class SparedSnapshots:
                 document = usual.enter_context(self._usual.edit(name))
             except NurseError as error:
                 fault = error
+                document = dict(self._usual.peek(name)) if isinstance(self._usual, PeeksAtSnapshots) else {}
             document |= self._unstored.get(name) or self._spare_copy(name)
             yield document
             try:

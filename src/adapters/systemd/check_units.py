@@ -1,6 +1,6 @@
 """The text of the service and the timer that run checks."""
 
-from ...domain.alerts.schedule import JOB_NAME, PERIOD_MINUTES, TIME_LIMIT_MINUTES, CheckJob
+from ...domain.alerts.schedule import JOB_NAME, TIME_LIMIT_MINUTES, CheckJob
 
 SERVICE, TIMER = f"{JOB_NAME}.service", f"{JOB_NAME}.timer"
 _AFTER_BOOT_MINUTES = 2
@@ -30,12 +30,12 @@ StandardError=journal
 def timer_text(job: CheckJob) -> str:
     return f"""{_heading(job, TIMER)}
 [Unit]
-Description=Check services every {PERIOD_MINUTES} minutes
+Description=Check services every minute
 
 [Timer]
 OnActiveSec={_AFTER_BOOT_MINUTES}min
-OnUnitActiveSec={PERIOD_MINUTES}min
-AccuracySec=10s
+OnUnitActiveSec=1min
+AccuracySec=1s
 
 [Install]
 WantedBy=timers.target

@@ -13,6 +13,14 @@ _SUFFIX = ".service"
 # Remote logins, the bus and the journal. Without them a mistake can be neither undone nor seen.
 _ESSENTIAL_NAMES = re.compile(r"(?:sshd?|dbus|dbus-broker|systemd-journald)(?:@.*)?")
 _ESSENTIAL_PROGRAMS = ("sshd", "dropbear", "dbus-daemon", "dbus-broker-launch", "systemd-journald")
+# What logins bring and take away, and the commands that `systemd-run` was given no name for.
+_ON_DEMAND = re.compile(r"(?:user|getty|autovt|serial-getty|container-getty)@.*|run-[pru][\da-f]+(?:-i\d+)?\.service")
+_HEALTH_CHECK = re.compile(r"[\da-f]{64}(?:-startup)?(?:-[\da-f]+)?\.service")
+
+
+def is_a_health_check(unit_name: str) -> bool:
+    """Podman runs a container's health check as a unit named after the container's id. That is no service."""
+    return _HEALTH_CHECK.fullmatch(unit_name) is not None
 
 
 def key_of(unit_name: str, scope: Scope) -> str:
@@ -32,4 +40,9 @@ def with_unit_conventions(service: Service) -> Service:
     names = (name.removesuffix(_SUFFIX) for name in (service.name, *service.aliases))
     program = posixpath.basename(service.program.path or "")
     essential = any(map(_ESSENTIAL_NAMES.fullmatch, names)) or program in _ESSENTIAL_PROGRAMS
-    return evolve(service, optional_suffix=_SUFFIX, essential=service.essential or (is_unit and essential))
+    return evolve(
+        service,
+        optional_suffix=_SUFFIX,
+        essential=service.essential or (is_unit and essential),
+        on_demand=service.on_demand or (is_unit and _ON_DEMAND.fullmatch(service.name) is not None),
+    )

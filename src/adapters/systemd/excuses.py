@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...ports.host import Host, HostError, reading
 from .commands import Commands
-from .units import Unit, number, programs
+from .units import STOP_REQUESTED, Unit, may_begin_its_own_stop, number, programs, was_stopping_at_its_exit
 
 _AT_REST = {"ActiveState": "inactive", "SubState": "dead", "Result": "success", "NRestarts": "0"}
 _PM2_TITLE = re.compile(r"PM2 v[\w.-]+: God Daemon(?: \(.*\))?")
@@ -16,29 +16,24 @@ _NO_NEW_DAEMON = ("protocol", "timeout", "start-limit-hit")
 
 def excused(host: Host, commands: Commands, unit: Unit) -> Unit:
     """The unit as it is to be judged."""
-    if exited_while_stopping(unit) and _stop_was_requested(commands, unit):
-        return {**unit, **_AT_REST}
+    if exited_while_stopping(unit) and (not may_begin_its_own_stop(unit) or _has_a_stop_job(commands, unit)):
+        return {**unit, **_AT_REST, STOP_REQUESTED: "yes"}
+    if unit.get("ActiveState") == "failed" and was_stopping_at_its_exit(unit) and _has_a_stop_job(commands, unit):
+        return {**unit, STOP_REQUESTED: "yes"}  # It had to be killed, which is a fault, but no surprise.
     if _is_idle_pm2_unit(unit) and _pm2_runs(host, unit["PIDFile"]):
         return {**unit, **_AT_REST, "UnitFileState": "static", "ExecMainCode": "0"}
     return unit
 
 
 def exited_while_stopping(unit: Unit) -> bool:
-    """Whether its only failure is its exit code, and it was being stopped before it exited.
-
-    A program that ends by itself exits first, and its unit then stops being active.
-    """
-    if (unit.get("ActiveState"), unit.get("Result"), unit.get("ExecMainCode")) != ("failed", "exit-code", "1"):
-        return False
-    stamps = ("InactiveExit", "ActiveEnter", "ActiveExit", "ExecMainExit")
-    began, up, stopping, ended = (number(unit, f"{stamp}TimestampMonotonic") or 0 for stamp in stamps)
-    return bool(number(unit, "ExecMainStatus")) and 0 < began <= up <= stopping < ended
+    """Whether its only failure is its exit code, and it was being stopped before it exited."""
+    ending = tuple(unit.get(key) for key in ("ActiveState", "Result", "ExecMainCode"))
+    has_failed = ending == ("failed", "exit-code", "1") and bool(number(unit, "ExecMainStatus"))
+    return has_failed and was_stopping_at_its_exit(unit)
 
 
-def _stop_was_requested(commands: Commands, unit: Unit) -> bool:
-    """A program that talks to systemd, or gives up its bus name, can begin the stop itself. The journal tells."""
-    if not unit.get("Type", "").startswith(("notify", "dbus")):
-        return True
+def _has_a_stop_job(commands: Commands, unit: Unit) -> bool:
+    """Whether the journal shows that its last run was asked to stop."""
     with suppress(HostError):
         return any(entry.invocation == unit.get("InvocationID") for entry in commands.last_job(unit["Id"], "stop"))
     return False

@@ -14,7 +14,7 @@ from ...ports import Host, HostError
 from . import daemons, definitions, excuses, journal, rates, relations, settings, stuck, timers, units
 from .census import Census
 from .commands import Commands
-from .conventions import with_unit_conventions
+from .conventions import is_a_health_check, with_unit_conventions
 from .units import Moment, Unit
 
 _ONLY_LISTED = "systemd did not give its details in time."
@@ -26,7 +26,9 @@ def rows(host: Host, commands: Commands, census: Census, moment: Moment) -> tupl
     found = {
         name: excuses.excused(host, commands, unit)
         for name, unit in census.units.items()
-        if name.endswith(".service") and (units.exists(unit) or _is_missed(triggers.get(name, ()), census))
+        if name.endswith(".service")
+        and not is_a_health_check(name)
+        and (units.exists(unit) or _is_missed(triggers.get(name, ()), census))
     }
     user = host.caller().user if commands.scope == "user" else "root"
     cautions = definitions.cautions(host, commands.scope, found.values(), moment)

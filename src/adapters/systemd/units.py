@@ -16,6 +16,9 @@ from .times import wall_clock
 Unit = Mapping[str, str]
 
 BROKEN = ("bad-setting", "error")
+STOP_REQUESTED = "StopRequested"
+"""No property of systemd's: it is added to a failed unit whose failure came of a stop that somebody asked for."""
+_CLEAN_SIGNALS, _SIGTERM_CODE = ("SIGHUP", "SIGINT", "SIGTERM", "SIGPIPE"), 143
 # An argument can hold line breaks, which are printed as they are.
 _COMMAND = re.compile(r"(?m)^(Exec\w+=\{ path=\S*) (?!\}$)(?:(?s:.*?) ; ignore_errors=)?.*$")
 _ENVIRONMENT = re.compile(r"(?m)^Environment=.*\n?")
@@ -205,7 +208,9 @@ def _wanted(unit: Unit, active: Collection[str]) -> bool:
     """Whether it is a wanted part of an active unit, or is enabled for a target that is reached, as sleep is not."""
     wanters = linked(unit, ["WantedBy"])
     targets = [name for name in wanters if name.endswith(".target")]
-    due = is_enabled(unit) and (not targets or any(target in active for target in targets))
+    is_reached = any(target in active for target in targets)
+    # A generator, such as Quadlet's or the one for SysV scripts, enables its units by having a target want them.
+    due = is_reached if unit.get("UnitFileState") == "generated" else is_enabled(unit) and (is_reached or not targets)
     a_part = any(name in active and name.endswith(".service") for name in wanters & linked(unit, ["PartOf"]))
     return (due or a_part) and not was_skipped(unit)
 
@@ -224,9 +229,20 @@ def _has_finished(unit: Unit) -> bool:
     ending = tuple(unit.get(key) for key in ("ActiveState", "Result", "ExecMainCode", "ExecMainStatus", "Restart"))
     if ending != ("inactive", "success", "1", "0", "no") or unit.get("Type") not in ("simple", "exec", "idle"):
         return False
-    stamps = ("ExecMainStart", "ExecMainExit", "ActiveExit")
-    began, ended, stopping = (number(unit, f"{stamp}TimestampMonotonic") or 0 for stamp in stamps)
-    return not began < stopping < ended and ended - began < _TASK_SECONDS * 1e6
+    began, ended = (number(unit, f"ExecMain{stamp}TimestampMonotonic") or 0 for stamp in ("Start", "Exit"))
+    return not was_stopping_at_its_exit(unit) and ended - began < _TASK_SECONDS * 1e6
+
+
+def was_stopping_at_its_exit(unit: Unit) -> bool:
+    """A program that ends by itself exits first, and its unit then stops being active."""
+    stamps = ("InactiveExit", "ExecMainStart", "ActiveExit", "ExecMainExit")
+    *began, stopping, ended = (number(unit, f"{stamp}TimestampMonotonic") or 0 for stamp in stamps)
+    return max(began) < stopping < ended
+
+
+def may_begin_its_own_stop(unit: Unit) -> bool:
+    """Whether it talks to systemd, or can give up a bus name. Only the journal then tells if a stop was asked for."""
+    return unit.get("Type", "").startswith(("notify", "dbus"))
 
 
 def _exit(unit: Unit, state: State, moment: Moment) -> Exit | None:
@@ -240,12 +256,12 @@ def _exit(unit: Unit, state: State, moment: Moment) -> Exit | None:
     signal = signal_name(status) if how in (2, 3) else None
     code = status if how == 1 else None
     reason = None if result == "timeout" and _was_up(unit) else exit_reason(code, result)
-    return Exit(
-        code=code,
-        signal=signal,
-        reason="stopped" if state == "stopped" and (signal or status) else reason,
-        at=moment.of(unit, "ExecMainExit"),
-    )
+    # A failing status on a unit that is not failed has been reset, or is allowed. But SIGTERM may be anybody's.
+    is_excused = bool(status) and signal not in _CLEAN_SIGNALS and code != _SIGTERM_CODE
+    was_asked = was_stopping_at_its_exit(unit) and not may_begin_its_own_stop(unit)
+    if STOP_REQUESTED in unit or (state == "stopped" and (is_excused or was_asked)):
+        reason = "stopped"
+    return Exit(code=code, signal=signal, reason=reason, at=moment.of(unit, "ExecMainExit"))
 
 
 def _was_up(unit: Unit) -> bool:

@@ -8,8 +8,9 @@ from attrs import frozen
 
 from ...background import Background
 from ...domain.alerts.delivery import Receipt
-from ...domain.alerts.messages import Message, messages_for
-from ...domain.alerts.reports import Alert
+from ...domain.alerts.messages import Letter, Message, messages_for
+from ...domain.alerts.mutes import is_muted
+from ...domain.alerts.reports import Alert, owed_to
 from ...domain.errors import NurseError
 from ...ports import Clock
 from ...ports.alerts import Channel
@@ -17,13 +18,13 @@ from .queueing import Attempt, Queue
 
 _LOG = logging.getLogger(__name__)
 _LATE = 900
-"""Seconds after which an alert is no longer the news of the moment. It is three checks at the usual interval."""
+"""Seconds after which an alert is no longer the news of the moment."""
 
 
 @frozen
 class Courier:
     queue: Queue
-    word: Callable[[Message], str]
+    word: Callable[[Message], Letter]
     clock: Clock
 
     def deliver(self, channels: Sequence[Channel], muted: Collection[str]) -> tuple[Receipt, ...]:
@@ -31,13 +32,13 @@ class Courier:
         ids = [channel.id for channel in channels]
         with self.queue.outbox.sending():
             self.queue.file(ids, muted)  # A fault of the outbox shows now, in time for the message to warn of it.
-            waiting = [one for one in self.queue.waiting() if one.report.subject not in muted]
+            waiting = [one for one in self.queue.waiting() if not is_muted(one.report.subject, muted)]
             with self.queue.state() as state:
                 state.attempts = {key: one for key, one in state.attempts.items() if key in ids}
             now, fault = self.clock.now(), self.queue.fault
             rounds = []
             for channel in channels:
-                due = [one for one in waiting if channel.id not in one.given]
+                due = owed_to(channel.id, waiting)
                 last = state.attempts.get(channel.id)
                 missed = any(now - one.at > _LATE or (last and last.error and one.at <= last.at) for one in due)
                 messages = messages_for(due, now, after_an_outage=missed, warning=str(fault or ""))

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 from ...background import Background
-from ...domain.alerts.reports import Alert
+from ...domain.alerts.reports import Alert, owed_to
 from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.quantities import duration
@@ -15,7 +15,7 @@ from .queueing import Attempt, Queue
 
 _OVERDUE_INTERVALS = 3
 _SHORTEST_INTERVAL = 300
-"""That of the timer which `nurse alerts setup` installs. Checks by hand can only make it seem shorter."""
+"""Seconds. One check may take four minutes, and checks by hand make the interval seem shorter than it is."""
 _SCHEDULE_THEM = "`nurse alerts setup` makes it run by itself."
 
 
@@ -57,7 +57,7 @@ def _interval(runs: Sequence[float]) -> float:
 
 
 def _examine(channel: Channel, last: Attempt | None, waiting: Sequence[Alert], now: float) -> DoctorItem:
-    owed = [one.at for one in waiting if channel.id not in one.given]
+    owed = [one.at for one in owed_to(channel.id, waiting)]
     backlog = f" Alerts have been waiting for it for {duration(max(now - min(owed), 0))}." if owed else ""
     try:
         channel.verify()

@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 from attrs import Factory, asdict, define, evolve, frozen
 
-from ...domain.alerts.reports import Alert, Problem
+from ...domain.alerts.mutes import is_muted
+from ...domain.alerts.reports import Alert, Problem, owed_to
 from ...domain.errors import NurseError
 from ...domain.loading import LoadError, load
 from ...ports.alerts import AlertsLostError, LastingSnapshots, Outbox
@@ -20,7 +21,7 @@ from ...ports.alerts import AlertsLostError, LastingSnapshots, Outbox
 SNAPSHOT = "check"
 _KEY = "alerts"
 _MOST_UNFILED = 2000
-"""About 2 MB, which is an eighth of the limit on a snapshot."""
+"""About 2 MB, which is an eighth of the limit on a snapshot. The last word on each subject is kept besides."""
 
 
 @frozen(kw_only=True)
@@ -48,7 +49,10 @@ class State:
     own: frozenset[str] = frozenset()
 
     def put(self, alerts: Sequence[Alert]) -> None:
-        self.unfiled = _merged(self.unfiled, alerts)[-_MOST_UNFILED:]
+        merged = _merged(self.unfiled, alerts)
+        last_words = {one.report.subject: one for one in merged}
+        older = [one for one in merged[:-_MOST_UNFILED] if last_words[one.report.subject] is one]
+        self.unfiled = older + merged[-_MOST_UNFILED:]
 
 
 @contextmanager
@@ -105,13 +109,16 @@ class Queue:
             state.attempts[channel] = attempt
 
     def file(self, channels: Collection[str], muted: Collection[str]) -> None:
-        """Bring the outbox up to date. An alert leaves it once all the `channels` have it, or its service is muted.
+        """Bring the outbox up to date. An alert leaves it once none of the `channels` is owed it.
 
         So a channel that is added or corrected gets what is still waiting, and one that is removed holds nothing up.
+        Bad news of a `muted` subject leaves too, since that is told again when the mute ends. A recovery is not.
         """
         with self.state() as state, self._tolerating(state):
-            alerts = _merged(list(self._taken.values()), state.unfiled)
-            done = {one.id for one in alerts if one.report.subject in muted or (channels and one.given >= {*channels})}
+            alerts = _merged(self.outbox.alerts() if state.backlog else (), state.unfiled)
+            owed = {one.id for channel in channels or [""] for one in owed_to(channel, alerts)}
+            silenced = {one.id for one in alerts if is_muted(one.report.subject, muted) and not one.is_over}
+            done = ({one.id for one in alerts} - owed) | silenced
             state.backlog = self.outbox.update([one for one in state.unfiled if one.id not in done], done)
             state.unfiled = []
 

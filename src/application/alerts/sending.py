@@ -1,15 +1,16 @@
 """Checks, queues the news, and sends it through the operator's channels."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from ...domain.changes import Look, unresolved
+from ...domain.changes import Look, note_paged, note_repaired, unresolved
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.errors import NurseError
-from ...domain.news import Deliver, News
+from ...domain.news import Deliver, News, PendingNews
 from ...domain.repair.values import Lineage
 from ...domain.service import Service
 from ...ports.alerts import Channel
@@ -20,11 +21,13 @@ from .queueing import SNAPSHOT, Queue, State, has_waiting_alerts, state_in
 
 if TYPE_CHECKING:
     from ...domain.alerts.delivery import Delivery, Receipt
-    from ...domain.alerts.messages import Message
+    from ...domain.alerts.messages import Letter, Message
     from ...domain.doctor import DoctorItem
     from ..hosts.fleet import Fleet
     from .courier import Courier
 
+HOSTS_SECONDS = 90.0
+"""How long a check waits for the hosts at one question. It may have two, and is ended after four minutes."""
 _RUNS_KEPT = 9
 """Enough for their median interval to be the schedule's, though a few were run by hand."""
 
@@ -36,7 +39,7 @@ class Alerts:
     triage: Triage
     queue: Queue
     channels: Callable[[], Sequence[Channel]]
-    word: Callable[["Message"], str]
+    word: Callable[["Message"], "Letter"]
     lineage: Callable[[], Lineage]
     remember: Remember
     muted: Callable[[], frozenset[str]]
@@ -48,33 +51,43 @@ class Alerts:
             in_use = bool(self.channels())
         except NurseError:
             in_use = True
-        muted, queued = self.muted(), list[State]()
+        muted, queued = self._silenced() if in_use else self.muted(), list[State]()
 
         def keep(stored: dict[str, Any], *found: Any) -> None:
             if in_use or has_waiting_alerts(stored):
                 queued.append(self._enqueue(stored, *found))
 
-        news = self._look(include_system, muted, keep, lasting=in_use, deliver=deliver)
+        news = next(self._look(include_system, muted, keep, lasting=in_use, sending=False)).tell(deliver)
         if any(state.unfiled for state in queued):
             self.queue.file((), muted)
         return news
 
     def notify(self, *, include_system: bool) -> "Delivery":
+        """Where hosts are slow to answer, what is known without them is sent first."""
         from ...domain.alerts.delivery import Delivery
 
-        muted, states, jobs = self.muted(), list[State](), list[Service]()
+        muted, states, jobs, news = self._silenced(), list[State](), list[Service](), list[News]()
 
         def keep(stored: dict[str, Any], look: Look, *found: Any) -> None:
             states.append(self._enqueue(stored, look, *found, is_a_run=True))
             jobs.extend(one for one in look.services if one.finishes and one.active and one.host is None)
 
-        news = self._look(include_system, muted, keep, lasting=True)
-        receipts = self._send(muted, is_quiet=any(not (one.unfiled or one.backlog) for one in states))
-        fault = self.queue.fault
-        delivery = Delivery(news=news, receipts=receipts, warnings=(str(fault),) if fault else ())
+        sent, receipts = Counter[str](), tuple["Receipt", ...]()
+        for pending in self._look(include_system, muted, keep, lasting=True, sending=True):
+            states.clear()
+            news += pending.tell()
+            receipts = self._send(muted, is_quiet=any(not (one.unfiled or one.backlog) for one in states))
+            sent.update({one.channel: one.sent for one in receipts})
+        fault, receipts = self.queue.fault, tuple(evolve(one, sent=sent[one.channel]) for one in receipts)
+        delivery = Delivery(news=tuple(news), receipts=receipts, warnings=(str(fault),) if fault else ())
         if jobs and (not delivery.complete or any(state.own for state in states)):
             self._note_own_job(jobs, failing=not delivery.complete)
         return delivery
+
+    def note_recovery(self, key: str) -> None:
+        """A repair has told its caller that a service is back. So if it is down at the next check, that is news."""
+        with suppress(NurseError), self.queue.snapshots.edit(SNAPSHOT) as stored:
+            note_repaired(stored, key, self.triage.clock.now())
 
     def test(self) -> "Delivery":
         """Raises NurseError if no channel is set."""
@@ -89,9 +102,13 @@ class Alerts:
 
         return examine_delivery(self.queue, self.channels, self.triage.clock.now())
 
+    def _silenced(self) -> frozenset[str]:
+        with self.queue.state() as state:
+            return self.muted() | state.own
+
     def _look(
-        self, include_system: bool, muted: frozenset[str], keep: Keep, *, lasting: bool, deliver: Deliver | None = None
-    ) -> tuple[News, ...]:
+        self, include_system: bool, muted: frozenset[str], keep: Keep, *, lasting: bool, sending: bool
+    ) -> Iterator[PendingNews]:
         return gather_news(
             self.triage,
             SNAPSHOT,
@@ -101,7 +118,8 @@ class Alerts:
             snapshots=self.queue.snapshots if lasting else None,
             keep=keep,
             fleet=self.fleet,
-        ).tell(deliver)
+            paging=sending,
+        )
 
     def _enqueue(
         self,
@@ -115,13 +133,15 @@ class Alerts:
     ) -> State:
         with state_in(stored) as state:
             if is_a_run:
-                state.runs = [*state.runs, look.at][-_RUNS_KEPT:]
+                state.runs = list(dict.fromkeys([*state.runs, look.at]))[-_RUNS_KEPT:]
             if (wrong := unresolved(stored)) or news or state.problems:
                 from ...domain.alerts.incidents import Checked, raise_alerts
 
                 checked = Checked(look=look, news=news, unresolved=wrong, diagnoses=diagnoses, needs=needs)
-                alerts, state.problems = raise_alerts(state.problems, checked, look.muted | state.own)
+                alerts, state.problems = raise_alerts(state.problems, checked)
                 state.put(alerts)
+                waiting = {subject for subject, trouble in wrong.items() if trouble.waiting}
+                note_paged(stored, waiting & {alert.report.subject for alert in alerts})
         return state
 
     def _send(self, muted: frozenset[str], *, is_quiet: bool) -> tuple["Receipt", ...]:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from attrs import evolve, frozen
 
@@ -34,12 +34,42 @@ AT_ONCE = 32
 """Hosts that are read at one time. Each takes an ssh process of about 8 MB, and three file descriptors."""
 
 
+class Asking(Generic[T]):
+    """One question, put to some hosts side by side. They are waited for no longer than `seconds`, if that is given."""
+
+    def __init__(self, remotes: Sequence[Remote], ask: Callable[[Remote], T], seconds: float | None) -> None:
+        self._answers: dict[str, T | Unseen | None] = {remote.name: None for remote in remotes}
+        waiting = deque(remotes)
+
+        def work() -> None:
+            with suppress(IndexError):
+                while remote := waiting.popleft():
+                    self._answers[remote.name] = _or_unseen(remote, ask)
+
+        workers = [Background(work) for _ in remotes[:AT_ONCE]]
+        self._done = Background(lambda: [worker.result() for worker in workers])
+        self._seconds = seconds
+
+    def answers(self, seconds: float | None) -> dict[str, T | Unseen | None]:
+        """After waiting so long at most. None stands for an answer that has not come yet."""
+        with suppress(TimeoutError):
+            self._done.result(seconds)
+        return dict(self._answers)
+
+    def last_answers(self) -> dict[str, T | Unseen]:
+        return {name: _late(name) if one is None else one for name, one in self.answers(self._seconds).items()}
+
+
 @frozen
 class Fleet:
-    """`fault` says why config.toml could not be read, in which case it is not known what hosts there are."""
+    """`fault` says why config.toml could not be read, in which case it is not known what hosts there are.
+
+    `patience` is the most seconds for which all the hosts together are waited for, at one question.
+    """
 
     remotes: Mapping[str, Remote]
     fault: NurseError | None = None
+    patience: float | None = None
 
     def route(self, name: str) -> tuple[Remote, str] | None:
         """The host with which a name or a token begins, and the rest of it. None if it is this machine's."""
@@ -61,11 +91,11 @@ class Fleet:
         ask = partial(reading.table, supervisor=supervisor, include_system=include_system)
         others = self._start(self._chosen(host), ask)
         table = own() if host == "all" else None
-        table = joining.joined_table(table, others.result(), whole=supervisor == "all")
+        table = joining.joined_table(table, others.last_answers(), whole=supervisor == "all")
         return evolve(table, unseen=(*table.unseen, *self._unknown()))
 
-    def start_looking(self, sought: Collection[str], *, include_system: bool) -> Background[dict[str, Seen | Unseen]]:
-        """What a check needs. `sought` holds the keys of services to look for even outside its scope."""
+    def start_looking(self, sought: Collection[str], *, include_system: bool) -> Asking[Seen]:
+        """What a check needs. `sought` holds the keys that a host with 0.2 is to look for even outside its scope."""
 
         def look(remote: Remote) -> Seen:
             keys = tuple(key.partition("/")[2] for key in sorted(sought) if host_of(key) == remote.name)
@@ -92,7 +122,7 @@ class Fleet:
         """This machine's timeline, joined with every host's between these `ends`."""
         ask = partial(reading.timeline, name="", ends=ends, include_system=include_system)
         others = self._start(self._chosen("all"), ask)
-        timeline = joining.joined_timeline(own(), others.result())
+        timeline = joining.joined_timeline(own(), others.last_answers())
         return evolve(timeline, unseen=(*timeline.unseen, *self._unknown()))
 
     def hint(self, name: str) -> str:
@@ -151,20 +181,16 @@ class Fleet:
             else []
         )
 
-    def _start(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> Background[dict[str, T | Unseen]]:
-        return Background(lambda: self._each(remotes, ask))
+    def _start(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> Asking[T]:
+        return Asking(remotes, ask, self.patience)
 
     def _each(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> dict[str, T | Unseen]:
-        waiting, answers = deque(remotes), dict[str, T | Unseen]()
+        return self._start(remotes, ask).last_answers()
 
-        def work() -> None:
-            with suppress(IndexError):
-                while remote := waiting.popleft():
-                    answers[remote.name] = _or_unseen(remote, ask)
 
-        for worker in [Background(work) for _ in remotes[:AT_ONCE]]:
-            worker.result()
-        return {remote.name: answers[remote.name] for remote in remotes}
+def _late(name: str) -> Unseen:
+    why = f"{name} did not answer in the time that a check has."
+    return Unseen(what=name, why=why, next_step="Look at its load, and at that of the other hosts.")
 
 
 def _or_unseen(remote: Remote, ask: Callable[[Remote], T]) -> T | Unseen:

@@ -114,7 +114,7 @@ class Server:
             case "list":
                 return machine.list(supervisor=request.supervisor, include_system_units=system)
             case "look":
-                return self._seen(frozenset(request.keys), system)
+                return self._seen(system)
             case "triage":
                 return machine.triage(name, log_lines=request.lines)
             case "diagnose":
@@ -129,10 +129,10 @@ class Server:
                 return machine.history(name or None, limit=request.lines)
         return self.hello
 
-    def _seen(self, sought: frozenset[str], include_system: bool) -> Seen:
+    def _seen(self, include_system: bool) -> Seen:
         """A check's look. It feeds this machine's timeline, and counts nothing as told: that is the controller's."""
         reading = self.survey.start_reading(include_system=include_system)
-        look, diagnoses, crashes = take_look(self.triage(), reading, sought, self.muted(), self.remember)
+        look, diagnoses, crashes = take_look(self.triage(), reading, self.muted(), self.remember)
         problems = [service for service in look.services if service.problem][:_MOST_EXPLAINED]
         return Seen(
             look=look,

@@ -2,14 +2,15 @@
 
 A report is kept of each problem for as long as it lasts, with the incident that it belongs to. So a service that
 fails or recovers a check later than its root is still told under that root. When an incident has news, or has gone
-untold for a day, each of its reports becomes an alert.
+untold for a day, each of its reports becomes an alert. A requested stop that is waiting to be paged goes along only
+with bad news, which it may explain.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from ..changes import Change, Kind, Look
+from ..changes import Change, Look, Trouble
 from ..diagnosis.dependencies import CAUSE as UNREACHABLE
 from ..diagnosis.findings import Diagnosis
 from ..identity import host_of, split_key
@@ -17,6 +18,7 @@ from ..news import News, news_of
 from ..service import Service
 from ..unseen import Unseen
 from .links import Link, address_in, find_links, is_knock_on
+from .mutes import is_muted
 from .reports import Alert, Problem, Report
 
 _DAY = 86400
@@ -32,36 +34,36 @@ class Checked:
 
     look: Look
     news: Sequence[News]
-    unresolved: Mapping[str, tuple[Kind, float]]
+    unresolved: Mapping[str, Trouble]
     diagnoses: Mapping[str, Diagnosis]
     needs: Callable[[Service], Sequence[str]]
 
 
-def raise_alerts(
-    before: Sequence[Problem], checked: Checked, silenced: frozenset[str]
-) -> tuple[list[Alert], list[Problem]]:
-    """The alerts to send, and the problems to keep for next time. Nothing is said of the `silenced` subjects."""
+def raise_alerts(before: Sequence[Problem], checked: Checked) -> tuple[list[Alert], list[Problem]]:
+    """The alerts to send, and the problems to keep for next time."""
     now, services = checked.look.at, {service.key: service for service in checked.look.services}
-    news = {one.change.subject: one for one in checked.news if one.change.subject not in silenced}
-    known = {one.report.subject: one for one in before}
+    news, known = {one.change.subject: one for one in checked.news}, {one.report.subject: one for one in before}
+    bad = {subject for subject, one in news.items() if not _has_recovered(one)}
+    waiting = {subject: one.kind for subject, one in checked.unresolved.items() if one.waiting and subject not in news}
     reports = {
         subject: _of_its_host(
             _report(subject, known[subject].report if subject in known else None, news.get(subject), checked),
             checked.look,
         )
         for subject in (*news, *checked.unresolved)
-        if subject not in silenced
+        if not is_muted(subject, checked.look.muted) and (bad or subject not in waiting)
     }
     if news:
         reports = _in_incidents(reports, news, services, checked)
+    fallen = {reports[subject].incident for subject in bad}
+    reports = {subject: one for subject, one in reports.items() if subject not in waiting or one.incident in fallen}
     told = {subject: known[subject].told if subject in known else now for subject in reports}
     ages = {one: abs(now - told[one]) for one in reports if _bears_a_reminder(reports[one], services.get(one))}
     due = {one for one, age in ages.items() if age >= _SAME_REMINDER} if max(ages.values(), default=0) >= _DAY else ()
     incidents = {reports[subject].incident for subject in (*news, *due)}
+    kinds = waiting | {subject: one.change.kind for subject, one in news.items()}
     alerts = [
-        Alert(
-            report=report, at=now, news=news[subject].change.kind if subject in news else None, reminder=subject in due
-        )
+        Alert(report=report, at=now, news=kinds.get(subject), reminder=subject in due)
         for subject, report in reports.items()
         if report.incident in incidents
     ]
@@ -78,7 +80,7 @@ def _report(subject: str, last: Report | None, news: News | None, checked: Check
         fresh = _from_news(news, look.at)
         goes_on = last is not None and not (news.change.service and news.change.service.finishes)
         return evolve(fresh, since=last.since, root=last.root, guessed=last.guessed) if last and goes_on else fresh
-    kind, since = checked.unresolved[subject]
+    kind, since, _ = checked.unresolved[subject]
     detail = look.unread.get(subject) or look.unseen.get(subject, "")
     present = _from_news(
         news_of(Change(kind, subject, diagnosis.service if diagnosis else None, detail), diagnosis), since
@@ -86,7 +88,7 @@ def _report(subject: str, last: Report | None, news: News | None, checked: Check
     if last is None:
         return present
     if present.explanation:
-        return evolve(present, since=last.since, root=last.root, guessed=last.guessed)
+        return evolve(present, since=last.since, root=last.root, guessed=last.guessed, flapping=last.flapping)
     return evolve(last, kind=kind)
 
 
@@ -118,6 +120,7 @@ def _from_news(news: News, seen: float) -> Report:
         evidence=evidence,
         next_step=finding.remediation if finding else "",
         is_up_again=service is not None and service.was_looping,
+        flapping=change.flapping,
         address=address_in(finding.subject, evidence) if finding and unreachable else "",
     )
 
@@ -168,4 +171,4 @@ def _under_its_root(report: Report, links: Mapping[str, Link], reports: Mapping[
 
 def _bears_a_reminder(report: Report, service: Service | None) -> bool:
     """One that was stopped or removed on purpose does not, nor one that this check could not see."""
-    return report.kind == "unreadable" or (service is not None and (service.problem or report.kind == "flapping"))
+    return report.kind in ("unreadable", "flapping") or (service is not None and service.problem)

@@ -119,7 +119,7 @@ class _Root:
     def of(cls, report: Report, service: Service) -> "_Root":
         name = split_key(report.subject)[1].removesuffix(service.optional_suffix)
         ports = frozenset((*service.usual_ports, *service.ports))
-        return cls(report, ports, _words(name) - _FILLER, service.finishes and not service.seems_done)
+        return cls(report, ports, _words(name) - _FILLER, service.is_a_job)
 
     @property
     def default_port(self) -> int | None:

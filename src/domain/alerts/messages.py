@@ -1,6 +1,7 @@
 """Folds the alerts that one channel has not been given into as few messages as tell them."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from attrs import frozen
 
@@ -55,6 +56,15 @@ class Message:
     at: float
     incidents: tuple[Incident, ...] = ()
     warning: str = ""
+
+
+@frozen(kw_only=True)
+class Letter:
+    """A message in words. `title` is plain text for a subject line, and `text` is whole without it."""
+
+    title: str
+    text: str
+    tone: Literal["failure", "warning", "success"]
 
 
 def messages_for(alerts: Sequence[Alert], now: float, *, after_an_outage: bool, warning: str) -> list[Message]:

@@ -1,6 +1,6 @@
 """A request to send no alerts about a service for a while."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from attrs import frozen
 
@@ -18,6 +18,11 @@ class Mute:
 
     service: str
     until: float
+
+
+def is_muted(subject: str, muted: Collection[str]) -> bool:
+    """Whether a mute covers a service's key, or a supervisor's or a host's name. `web1/` covers all of that host."""
+    return subject in muted or f"{subject.partition('/')[0]}/" in muted
 
 
 def length_of(duration: str) -> float:

@@ -1,8 +1,10 @@
 """What an alert says of one subject. These values are stored, so they hold only redacted text."""
 
+from collections.abc import Sequence
+
 from attrs import frozen
 
-from ..changes import Kind
+from .watch import Kind
 
 _WELL: tuple[Kind, ...] = ("recovered", "readable")
 
@@ -27,6 +29,8 @@ class Report:
     guessed: bool = False
     is_up_again: bool = False
     """Whether it still counts as a loop, but has stayed up far longer than the runs of that did."""
+    flapping: bool = False
+    """Whether it has fallen so often that good news of it will wait until that has lasted."""
 
     @property
     def incident(self) -> str:
@@ -61,3 +65,14 @@ class Alert:
     @property
     def is_over(self) -> bool:
         return self.news in _WELL
+
+
+def owed_to(channel: str, alerts: Sequence[Alert]) -> list[Alert]:
+    """Those of `alerts`, oldest first, that a channel lacks. A later word on a subject outdates the earlier."""
+    owed, told = [], set()
+    for alert in reversed(alerts):
+        if channel in alert.given:
+            told.add(alert.report.subject)
+        elif alert.report.subject not in told:
+            owed.append(alert)
+    return owed[::-1]

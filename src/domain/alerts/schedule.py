@@ -13,9 +13,8 @@ from attrs import Factory, frozen
 from ..quantities import duration
 
 JOB_NAME = "nurse-check"
-PERIOD_MINUTES = 5
-TIME_LIMIT_MINUTES = PERIOD_MINUTES - 1
-"""A check that hangs is ended before the next is due."""
+TIME_LIMIT_MINUTES = 4
+"""A check that hangs is ended then. It is far longer than the period, since hosts and channels may be slow."""
 _LATE = 200.0
 """Seconds. Hermes looks for due jobs once a minute, and calls itself stalled after this long. systemd is prompter."""
 _MARK = "# Written by `nurse alerts setup`, version 1, for "
@@ -108,4 +107,4 @@ def marked_folder(text: str) -> str | None:
 def crontab_line(job: CheckJob) -> str:
     """cron reads a bare % as a line break, even between quotes, and mails whatever is printed."""
     command = shlex.join(job.command).replace("%", r"\%")
-    return f"*/{PERIOD_MINUTES} * * * * {command} >/dev/null"
+    return f"* * * * * {command} >/dev/null"

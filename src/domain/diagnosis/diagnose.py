@@ -43,7 +43,10 @@ def rank_findings(
 
 def diagnose(service: Service, log: Log, rules: Sequence[Rule], now: float) -> Diagnosis:
     """Diagnose a service by what ended its latest failed run or, if it is up, by its present run."""
-    ranking, ending = Ranking(rules, service), _ending(service, log)
+    ending = _ending(service, log)
+    if service.state == "stopped" and ending is not None and ending.reason == "stopped":
+        service = evolve(service, last_exit=evolve(service.last_exit or ending, reason="stopped"))
+    ranking = Ranking(rules, service)
     up = service.state in ("running", "starting") and not service.down_or_looping
     diagnosis = (
         _of_one_that_is_up(ranking, service, log, ending, now) if up else _of_an_end(ranking, service, log, ending)
