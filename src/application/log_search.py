@@ -16,6 +16,7 @@ from ..ports import Supervisor
 from ..ports.logs import PagesLogs
 from .inspecting import inspect
 from .probing import ProbeInspector
+from .secrets import masked_page
 from .survey import warnings_about
 from .triage import Triage
 
@@ -29,6 +30,7 @@ _SECONDS = 20.0
 def search_log(triage: Triage, name: str, span: Span, *, grep: str, lines: int) -> Excerpt:
     """Raises NurseError if the request is unusable, or none of the log can be read."""
     text, clock = _checked(grep, lines), triage.clock
+    triage.secrets.gather()
     service, table = triage.survey.find(name)
     service, warnings = _with_configured_logs(service, triage)
     warnings += warnings_about(name, service, table)
@@ -39,6 +41,8 @@ def search_log(triage: Triage, name: str, span: Span, *, grep: str, lines: int) 
         sources = supervisor.log_sources(service, span)
     else:
         sources = _recent_lines(supervisor, service, clock.now())
+    mask = triage.secrets.mask_for(service)
+    sources = [one._replace(pages=(masked_page(page, mask) for page in one.pages)) for one in sources]
     count = min(lines, _MOST_LINES)
     excerpt, readable = search(
         service, sources, span, text=text, count=count, is_late=lambda: clock.monotonic() > deadline

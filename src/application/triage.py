@@ -14,6 +14,7 @@ from ..domain.diagnosis import dependencies
 from ..domain.diagnosis.burial import may_be_buried, with_buried_crash
 from ..domain.diagnosis.diagnose import diagnose, diagnose_log
 from ..domain.diagnosis.findings import Diagnosis, Finding
+from ..domain.diagnosis.guessed_secrets import without_guessed_secrets
 from ..domain.diagnosis.judging import judged
 from ..domain.diagnosis.rivals import may_have_a_rival, with_rival
 from ..domain.diagnosis.rules import Rule
@@ -28,6 +29,7 @@ from .checks.run import checked
 from .inspecting import inspect
 from .other_logs import with_other_logs
 from .peers import peer_in, possible_rivals, with_peer
+from .secrets import Secrets, masked_log
 from .survey import Survey, warnings_about
 
 _LOG = logging.getLogger(__name__)
@@ -57,11 +59,13 @@ class Triage:
     open_rules: Callable[[], Rulebook]
     machine: tuple[Host, Sockets] | None
     """Without one, findings are not checked."""
+    secrets: Secrets
     inspectors: Sequence[Inspector] = ()
 
     def named(self, name: str, lines: int = DEFAULT_LINES) -> Diagnosis:
         with closing(self.open_rules()) as book:
             Background(book.rules)  # They load while the supervisors are read.
+            self.secrets.gather()
             service, table = self.survey.find(name)
             (service,), inspections = inspect([service], self.inspectors)
             diagnosis = self.diagnose(service, lines, book)
@@ -106,7 +110,8 @@ class Triage:
         if self.machine is not None:
             diagnosis = with_other_logs(diagnosis, self.machine[0], self.clock.now())
         cautions = dict.fromkeys(caution for one in (service, *service.instances) for caution in one.cautions)
-        return judged(evolve(diagnosis, warnings=(*diagnosis.warnings, *cautions, *book.finish_diagnosis())))
+        warnings = (*diagnosis.warnings, *cautions, *book.finish_diagnosis())
+        return without_guessed_secrets(judged(evolve(diagnosis, warnings=warnings)))
 
     @cached_property
     def _all_services(self) -> Sequence[Service]:
@@ -126,11 +131,15 @@ class Triage:
         return first
 
     def _alone(self, service: Service, lines: int, rules: Sequence[Rule]) -> tuple[Diagnosis, Log]:
-        log = self.survey.supervisors[service.id.owner].log(service, min(max(lines, 1), MAX_LINES))
+        supervisor = self.survey.supervisors[service.id.owner]
+        log = supervisor.log(service, min(max(lines, 1), MAX_LINES))
+        mask = self.secrets.mask_for(service) if log.lines or service.symptoms else str
+        symptoms = tuple(evolve(fact, evidence=tuple(map(mask, fact.evidence))) for fact in service.symptoms)
+        service, log = evolve(service, symptoms=symptoms), masked_log(log, mask)
         _LOG.debug("diagnosing %s from %d lines with %d rules", service.key, len(log.lines), len(rules))
         diagnosis = diagnose(service, log, rules, self.clock.now())
         if lines >= DEFAULT_LINES and may_be_buried(diagnosis, log, min(lines, MAX_LINES)):
-            longer = self.survey.supervisors[service.id.owner].log(service, BURIED_LINES)
+            longer = masked_log(supervisor.log(service, BURIED_LINES), mask)
             diagnosis = with_buried_crash(diagnosis, diagnose(service, longer, rules, self.clock.now()), longer)
         if self.machine is None:
             return diagnosis, log

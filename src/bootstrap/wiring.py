@@ -119,10 +119,12 @@ class Wiring:
 
     def triage(self) -> "Triage":
         from ..adapters.host.sockets import HostSockets
+        from ..application.secrets import Secrets
         from ..application.triage import Triage
 
         machine = None if self.host is None else (self.host, HostSockets(self.host))
-        return Triage(self.survey, self.clock, self._open_rules, machine, self._inspectors())
+        secrets = Secrets(self.survey.supervisors.values(), None if self.is_replay else self.host)
+        return Triage(self.survey, self.clock, self._open_rules, machine, secrets, self._inspectors())
 
     def _inspectors(self) -> "list[Inspector]":
         from ..adapters.host.process_table import HostProcesses

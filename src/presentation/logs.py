@@ -23,7 +23,7 @@ def excerpt_json(excerpt: Excerpt, *, fit: bool) -> Json:
     warnings = list(within(list(excerpt.warnings), _ROOM_FOR_WARNINGS))
     if unsaid := len(excerpt.warnings) - len(warnings):
         warnings.append(f"There was no room for {counted(unsaid, 'more warning')}.")
-    brief, count = evolve(excerpt, warnings=tuple(warnings)), len(excerpt.lines)
+    brief, count = evolve(excerpt.without_guessed_secrets(), warnings=tuple(warnings)), len(excerpt.lines)
 
     def without(cut: int) -> Json:
         return _result(brief.newest(count - cut), cut=cut, tool=True)

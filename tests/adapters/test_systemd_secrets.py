@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from agent_nurse.adapters.systemd import secrets, syntax, units
+from agent_nurse.domain.redaction.settings_files import file_variables
 from agent_nurse.ports.host import HostError, Tail
 
 
@@ -46,7 +47,7 @@ def mask(files, **properties):
     ],
 )
 def test_an_environment_file_is_read_as_systemd_reads_it(text, value):
-    assert next(syntax.file_variables(text)) == ("A", value)
+    assert next(file_variables(text)) == ("A", value)
 
 
 def test_shown_variables_lose_their_escapes():

@@ -2,14 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from ...domain.redaction import environment_mask, secret_arguments
+from ...domain.redaction.settings_files import Variable, file_variables
 from ...ports.host import Host, HostError
-from . import settings, syntax
-from .syntax import UNPRINTABLE, Variable
+from ...ports.secrets import Holding
+from . import settings, syntax, unit_files
+from .syntax import UNPRINTABLE
 from .units import Unit, environment_files, number
 
 # Linux gives a process 2 MB for its arguments and environment together. The rest is room for comments.
@@ -24,7 +27,44 @@ class UnknownValuesError(Exception):
 
 def log_mask(host: Host, unit: Unit, inherited: list[str]) -> Callable[[str], str]:
     """The mask for a unit's log. `inherited` is the manager's own environment. Raises UnknownValuesError."""
-    return environment_mask([*syntax.manager_variables(inherited), *variables_of(host, unit)], _arguments(host, unit))
+    variables = [*syntax.manager_variables(inherited), *variables_of(host, unit)]
+    names = (unit["Id"], unit["Id"].removesuffix(".service"))  # What `%n` and `%N` stand for is no secret.
+    return environment_mask([one for one in variables if one[1] not in names], _arguments(host, unit))
+
+
+def holdings(host: Host, search_path: Iterable[str]) -> Iterator[Holding]:
+    """What each unit's files give it. Reading those is ten times faster than asking the manager, and finds more.
+
+    The files that a package installs hold no secret, and its drop-ins are not packaged.
+    """
+    paths: defaultdict[str, list[str]] = defaultdict(list)
+    for folder in (folder for folder in search_path if not unit_files.is_packaged(folder)):
+        for entry in unit_files.listing(host, folder):
+            if entry.endswith(".service"):
+                paths[entry].append(f"{folder}/{entry}")
+            elif entry.endswith(".service.d"):
+                drop_ins = unit_files.listing(host, f"{folder}/{entry}")
+                paths[entry.removesuffix(".d")] += [f"{folder}/{entry}/{name}" for name in drop_ins]
+    return (_holding(host, name, own) for name, own in paths.items())
+
+
+def _holding(host: Host, name: str, paths: Sequence[str]) -> Holding:
+    unit = {"Id": name, "DropInPaths": " ".join(paths)}
+    text = settings.expand(host, unit, "\n".join(settings.unit_files(host, unit)))
+
+    def words(key: str) -> list[str]:
+        return [word for setting in syntax.unit_settings(text, key) for word in setting]
+
+    given = [word.partition(":") for word in words("SetCredential")]
+    files = (path.lstrip("-") for path in words("EnvironmentFile"))
+    return Holding(
+        name=name,
+        variables=[*syntax.variables(words("Environment")), *((f"{key}_SECRET", value) for key, _, value in given)],
+        command=words(r"Exec\w+"),
+        directory=next((path.lstrip("!-") for path in reversed(words("WorkingDirectory"))), None),
+        settings_files=[path for pattern in files for path in _matches(host, pattern)],
+        secret_files=[word.partition(":")[2] for word in words("LoadCredential")],
+    )
 
 
 def variables_of(host: Host, unit: Unit) -> list[Variable]:
@@ -77,7 +117,7 @@ def _file_variables(host: Host, unit: Unit) -> list[Variable]:
             raise UnknownValuesError(
                 f"an environment file of its is over {_ENVIRONMENT_LIMIT >> 20} MB. Read the log with `journalctl`."
             )
-        found += syntax.file_variables(file.text)
+        found += file_variables(file.text)
     return found
 
 

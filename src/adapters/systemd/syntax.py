@@ -1,9 +1,9 @@
-"""Parses the four notations in which systemd writes or reads variables and command lines."""
+"""Parses the three notations in which systemd writes or reads variables and command lines."""
 
 import re
 from collections.abc import Iterator
 
-Variable = tuple[str, str]
+from ...domain.redaction.settings_files import Variable
 
 UNPRINTABLE = "[unprintable]"
 """What `systemctl show` prints before version 246 in place of an assignment that holds a space or a line break."""
@@ -11,12 +11,6 @@ UNPRINTABLE = "[unprintable]"
 _LETTERS = dict(zip("abefnrstv", "\a\b\x1b\f\n\r \t\v", strict=True))
 _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|([0-3][0-7]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|(.))", re.S)
 _DOUBLE = r'"((?:[^"\\]|\\.)*+)'
-# In an environment file, quotes count only at the start of the value or straight after other quotes.
-_FILE_QUOTED = rf"""[ \t]*+(?:'([^']*+)'?|{_DOUBLE}"?)"""
-_FILE_ASSIGNMENT = re.compile(
-    rf"^[ \t]*+(?P<name>[^\s#;=][^\n=]*+)=(?P<quoted>(?:{_FILE_QUOTED})*+)[ \t]*+(?P<bare>(?:[^\n\\]|\\.)*+)",
-    re.S | re.M,
-)
 
 
 def unescape(text: str) -> str:
@@ -50,26 +44,6 @@ def manager_variables(lines: list[str]) -> list[Variable]:
         (name, unescape(value[2:-1]) if value.startswith("$'") and value.endswith("'") else value)
         for name, value in variables(lines)
     ]
-
-
-def file_variables(text: str) -> Iterator[Variable]:
-    """The assignments of an `EnvironmentFile=`, including those that systemd rejects and then logs.
-
-    It rejects `export NAME=value`, and before version 254 it skips the line after a comment that ends in a
-    backslash. Both are read here, since a value too many does no harm to a mask.
-    """
-    for found in _FILE_ASSIGNMENT.finditer(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))):
-        quoted = "".join(
-            single or re.sub(r'\\(?:\n|(["\\`$]))', r"\1", double)
-            for single, double in re.findall(_FILE_QUOTED, found["quoted"], re.S)
-        )
-        name = found["name"].split()[-1]
-        yield name, quoted + re.sub(r"\\(?:\n|(.))", r"\1", found["bare"]).rstrip()
-        # A script that sources the same file sees no comment in the value, and older versions kept the escapes.
-        if " #" in found["bare"]:
-            yield name, quoted + found["bare"].partition(" #")[0].rstrip()
-        if "\\" in found["quoted"]:
-            yield name, re.sub(r"\\(?:\n|(.))", r"\1", found["quoted"].strip()[1:-1])
 
 
 def unit_settings(text: str, key: str) -> Iterator[list[str]]:

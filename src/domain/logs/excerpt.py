@@ -46,6 +46,13 @@ class Excerpt:
     begins: float | None = None
     """The date of the oldest line that is kept, if the search got there."""
 
+    def without_guessed_secrets(self) -> "Excerpt":
+        """With each word masked that looks like a password, so that it is fit to leave the machine."""
+        from ..redaction.guesses import mask_guesses
+
+        names = (self.service.key,)
+        return evolve(self, lines=tuple(evolve(one, text=mask_guesses(one.text, names)) for one in self.lines))
+
     def newest(self, count: int) -> "Excerpt":
         """This excerpt with at most `count` lines. Streams that dates cannot put in order get equal shares."""
         kept = set(_by_claim(self.lines)[:count])

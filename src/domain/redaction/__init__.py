@@ -2,12 +2,14 @@
 
 A secret is recognised in one of five ways, each with its own module:
 
-- `known`: it is a value from the service's own environment or command line;
+- `known`: it is a value from a service's environment, its command line or its `settings_files`;
 - `shapes`: it looks like a credential wherever it stands;
 - `assignments`: it is given to a name that marks a secret, as `vocabulary` judges names, or is a member
   of a tuple or a constructor that is (`groups`);
 - `arguments`: it follows an option that takes a secret;
 - `keys` and `blocks`: the lines around it show what it is.
+
+`guesses` adds what only looks like a password, for text that leaves the machine.
 
 `showing` applies them in order, and `service_names` applies the few that suit a service's name.
 

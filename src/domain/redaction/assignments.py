@@ -2,7 +2,8 @@
 
 The hard part is where an unquoted value ends. A password may hold `&`, `,` or `;`, which also separate the
 fields of a URL or a connection string. So a value runs to the next space, unless one of these is followed
-by another `name=` and something shows that this is a list of fields.
+by another `name=` and something shows that this is a list of fields. It then takes in the words that follow, as a
+passphrase has them, until one begins a field or reads as the rest of a sentence.
 """
 
 import re
@@ -43,6 +44,7 @@ _NEXT_FIELD = r"([&,;])(?:amp;)?([A-Za-z_][\w.\[\]-]{0,40}+(?: [A-Z][A-Za-z]{1,1
 _OPENS_A_SENTENCE = (
     *("should", "string", "value", "input", "was", "has", "does", "could", "can't", "too", "an"),
     *("open", "read", "stat", "dial", "context", "connection", "unexpected", "illegal", "rpc", "file"),
+    *("inappropriate", "operation", "end", "exit", "interrupted", "terminal", "device", "resource", "input/output"),
 )
 # Go wraps an error in what was being done: "failed to load secret: CAUSE". A secret that was still being fetched
 # cannot be what follows, so there plain words are a cause. After any other failed step it takes an error's code.
@@ -61,6 +63,14 @@ _CODED_CAUSE = (
     r"|(?=[A-Za-z]{0,40}?(?:No[A-Zt]|Invalid|Denied|Expired|Missing|Fail|Un[a-z]{4}|Time|Err|Throttl|[Cc]ancel))"
     r"[A-Za-z]++(?![^\s\"',.:)])"
 )
+_GOES_ON = (
+    r"(?i:an?|and|are|as|at|be|because|but|by|can't|could|did|does|for|from|had|has|if|in|into|of|on|or|so|then|to|too"
+    r"|using|via|was|were|when|while|will|with|[a-z]{3,20}ed|retrying|ok|done|success\w*+|(?-i:GET|POST|HTTP))\b"
+)
+_FURTHER_WORD = (
+    rf" (?!{_GOES_ON}|\S++ (?:refused|denied|reset|closed|exceeded|timed|not|error)\b)"
+    r"(\w(?:[^\s=:,;\"'()\[\]{}<>|\\.]|\.(?=\w))*+)(?! ?=|:[^ ]|: \S++(?:$|,| \w++:))"
+)
 _QUERY_SECRETS = ("key", "sig", "auth", "code", "sid", "session")
 _COOKIE = (
     r"[ \t]*+([\w.%$!#*+|~-]++)=(?:\\?\"([^\"\\\n;]++)\\?\"(?=[;\s\"']|$)"
@@ -74,6 +84,9 @@ _ELEMENT = r"<([\w.:-]{1,64}+)>([^<\n]{1,512}+)(?=</)"
 _NAME_AND_VALUE = (
     r"(?i)\b(?:name|key)\\?[\"']?[:=] ?\\?[\"']([\w.-]{1,64}+)\\?[\"'],? ?\\?[\"']?value\\?[\"']?[:=] ?" + QUOTED
 )
+AUTH_COMMAND = r"(?i)name\\?[\"']?: ?\\?[\"'](?:auth|hello)\\?[\"'],"
+"""How a Redis client begins to print the command that logs it in. Its `args` follow."""
+_AUTH_COMMAND = rf"{AUTH_COMMAND} ?\\?[\"']?args\\?[\"']?: ?\["
 _IN_A_SENTENCE = (
     r"(?i)\b((?:password|token|secret|api[ _-]?key) (?:is )?[\"'`]?)(?=[a-z_-]{0,32}+\d)"
     r"[\w!@#$%^*+/.-]{6,}+(?:[&,;][\w!@#$%^*+/.-]++)*+"
@@ -92,6 +105,9 @@ def mask_assignments(text: str) -> str:
     if "</" in text:
         elements = compiled(_ELEMENT).finditer(text)
         text = mask_spans(text, (one.span(2) for one in elements if is_secret_name(one[1]) and is_hidden(one[2])))
+    if "args" in lower:
+        commands = compiled(_AUTH_COMMAND).finditer(text)
+        text = mask_spans(text, [span for command in commands for span in strings_within(text, command.end())[0]])
     if "value" in lower:
         pairs = compiled(_NAME_AND_VALUE).finditer(text)
         text = mask_spans(text, (p.span("inside") for p in pairs if is_secret_name(p[1]) and is_hidden(p["inside"])))
@@ -108,7 +124,7 @@ def _assigned(text: str) -> Iterator[Span]:
         if not group:
             spans, done = _value(text, found, name)
         elif found.start() >= group_end:
-            spans, group_end = secrets_in_group(text, group.end())
+            spans, group_end = secrets_in_group(text, group.end(), name)
         else:
             continue
         yield from spans
@@ -140,7 +156,7 @@ def _value(text: str, found: re.Match[str], name: str) -> tuple[list[Span], int]
     if quoted and (quoted["closed"] or quoted["inside"][:1].strip()):
         return ([quoted.span("inside")] if is_hidden(quoted["inside"]) else []), quoted.end()
     if compiled(r"\[\s*+\\?[\"']|\{\s*+\\?[\"']|\{\s|\[\s|\{\w++:").match(text, start):
-        # Every string in a list of secrets or a table of cookies is one. In other tables each key decides.
+        # Every string in a list of secrets or a table of cookies is one. Other tables are groups, or each key decides.
         return strings_within(text, start + 1)[:2] if text[start] == "[" or "cookie" in last_word else ([], start)
     return _bare(text, found, name, start)
 
@@ -188,7 +204,18 @@ def _bare(text: str, found: re.Match[str], name: str, start: int) -> tuple[list[
     if found["joint"] == ":" and (_reads_as_prose(name, value, goes_on=goes_on) or _is_a_cause(text, found)):
         # The next word may be a name itself: "get token: password=x".
         return [], start if len(value) < 64 else end
+    is_in_a_url = text[found.start() - 1 : found.start()] in ("?", "&")
+    if goes_on and marking(name) == "secret" and not (scheme or is_in_a_url):
+        end = _end_of_phrase(text, end)
+        return [(start, end)], end
     return [(start, start + len(value))], end
+
+
+def _end_of_phrase(text: str, at: int) -> int:
+    """Where a value that may hold spaces ends: before the next field, or a word with which a sentence goes on."""
+    while (word := compiled(_FURTHER_WORD).match(text, at)) and not is_prose(word[1]):
+        at = word.end()
+    return at
 
 
 def _end_of_bare(text: str, start: int, before: str) -> int:
@@ -210,6 +237,9 @@ def _is_a_cause(text: str, name: re.Match[str]) -> bool:
     before = text[max(name.start() - 80, 0) : name.start()]
     if compiled(_CODED_CAUSE).match(text, name.end()):
         return bool(compiled(_FETCHING).search(before) or compiled(_FAILING).search(before))
+    # A password is often a plain word itself, so after one it takes a word that is known to open a cause.
+    if compiled(r"(?i)pass|pw").search(name["name"]) and compiled(r"[a-z]++ ").match(text, name.end()):
+        return False
     return bool(compiled(_PLAIN_CAUSE).match(text, name.end()) and compiled(_FETCHING).search(before))
 
 

@@ -10,15 +10,19 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from .arguments import LIST_ITEM, is_secret_value, program_in, secrets_in_list
-from .assignments import PHP_KEY_END, PHP_STRING, strings_within
+from .assignments import AUTH_COMMAND, PHP_KEY_END, PHP_STRING, strings_within
 from .keys import mask_key_lines
 from .text import QUOTED, Span, compiled, mask_spans, printable
-from .vocabulary import HINT, marking
+from .vocabulary import HINT, is_harmless_member, marking
 
 _JSON_MESSAGE = r"\"(?:log|message|msg|MESSAGE)\": ?\"((?:[^\"\\]|\\[^n]|\\n(?!\"))*+)"
 _OPEN_NAME = (
     rf"(?<![\w.-])(?P<name>[\w.-]{{2,128}}+)(?:{PHP_KEY_END}|\\?[\"'])?"
-    r"(?: ?(?P<joint>:|=>|=) ?(?P<opener>[\[{(]|[|>][+-]?)?| \\{1,2})?$"
+    r"(?: ?(?P<joint>:|=>|=) ?(?P<opener>[\[{(]|Array|[|>][+-]?)?| \\{1,2})?$"
+)
+_MEMBER = (
+    r" ++(?:(?P<close>[\]})]),?|(?:\[?\\?[\"']?(?P<key>[\w.-]{1,64}+)\\?[\"']?\]? ?(?::|=>) ?|- |(?=[\"'(]))"
+    rf"(?:(?P<open>[\[{{(])|Array|{QUOTED}|(?P<bare>[^\s\"'].*?))?,?)"
 )
 _MAX_LINE = 20_000
 _MAX_VALUE_LINES = 60
@@ -37,7 +41,7 @@ def mask_across_lines(texts: Sequence[str]) -> list[str]:
     for number, line in mask_key_lines(lines).items():
         lines[number] = line
     spans = defaultdict(list)
-    for number, span in (*_in_lists(lines), *_below_names(lines)):
+    for number, span in (*_in_lists(lines), *_below_names(lines), *_in_auth_commands(lines)):
         spans[number].append(span)
     for number, found in spans.items():
         lines[number] = mask_spans(lines[number], found)
@@ -88,17 +92,27 @@ def _below_names(lines: Sequence[str]) -> _Found:
         opener = found["opener"] or ""
         if opener in ("[", "(") or (opener == "{" and "cookie" in found["name"].lower()):
             values = list(_in_brackets(lines, below))
-        elif opener != "{" and (found["joint"] or found["name"].startswith("--")):
-            values = list(_indented(lines, below if opener else below[:1], found))
+        elif found["joint"] or found["name"].startswith("--"):
+            lone = () if opener in ("{", "Array") else list(_indented(lines, below if opener else below[:1], found))
+            values = list(lone or _members(lines, below, found))
         else:
             continue
         yield from values
         done = values[-1][0] if values else done
 
 
+def _in_auth_commands(lines: Sequence[str]) -> _Found:
+    for number, line in enumerate(lines):
+        args = compiled(r"args\\?[\"']?: ?\[").search(line) if number and "args" in line else None
+        if args and compiled(rf"{AUTH_COMMAND}\s*$").search(lines[number - 1][-80:]):
+            spans, _, closed = strings_within(line, args.end())
+            yield from ((number, span) for span in spans)
+            yield from () if closed else _in_brackets(lines, range(number + 1, len(lines))[:_MAX_VALUE_LINES])
+
+
 def _may_be_open(line: str) -> bool:
     """A quick test that passes every line whose message ends in a secret's name."""
-    ends_open = line.rstrip().endswith(tuple(":=>[{(|+-\\}")) or "- --" in line
+    ends_open = line.rstrip().endswith((*":=>[{(|+-\\}", "Array")) or "- --" in line
     return ends_open and compiled(HINT).search(line[-300:].lower()) is not None
 
 
@@ -113,6 +127,24 @@ def _in_brackets(lines: Sequence[str], below: range) -> _Found:
         yield from ((number, span) for span in spans)
         if closed or not line.endswith((",", "'", '"'), start, end):
             return
+
+
+def _members(lines: Sequence[str], below: range, name: re.Match[str]) -> _Found:
+    """The values of a table that is printed under `name`, a member to a line and indented."""
+    column = len(name.string[: name.start()].rstrip("\"'[\\"))
+    is_bracketed, depth = name["opener"] in ("{", "Array"), 0
+    for number in below:
+        line = lines[number]
+        start, end = _message(line)
+        # Words may stand before a bracket's name, and then its members are indented less than that is.
+        indent = compiled("  ").search(line, start, end) if is_bracketed else None
+        member = compiled(_MEMBER).fullmatch(line, indent.start() if indent else column, end)
+        if member is None or (member["close"] and not depth):
+            return
+        depth += bool(member["open"] and (member["key"] or name["opener"] == "{")) - bool(member["close"])
+        group, key = "bare" if member["inside"] is None else "inside", member["key"] or ""
+        if member[group] and is_secret_value(member[group]) and not is_harmless_member(key, name["name"]):
+            yield number, member.span(group)
 
 
 def _indented(lines: Sequence[str], below: range, name: re.Match[str]) -> _Found:

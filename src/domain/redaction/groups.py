@@ -1,4 +1,4 @@
-"""Finds the secrets in a tuple, a list or a constructor that is given to a secret's name: `auth=('bob', 'x')`.
+"""Finds the secrets in a tuple, a table or a constructor that is given to a secret's name: `auth=('bob', 'x')`.
 
 Nothing tells which member is the secret, so each is masked unless a key says that it is something else.
 """
@@ -6,7 +6,7 @@ Nothing tells which member is the secret, so each is masked unless a key says th
 import re
 
 from .text import MARK, QUOTED, Span, compiled
-from .vocabulary import describes, is_common_field, is_hidden, is_secret_name
+from .vocabulary import is_common_field, is_harmless_member, is_hidden, is_secret_name
 
 _STRING = r"[bru]?\\{0,3}+[\"']"
 _CONSTRUCTOR = r"(?:new |[&<])?[A-Za-z][A-Za-z_.:\\]{0,63}+\d?(?<!Error)(?<!Err)(?<!Exception)"
@@ -18,13 +18,14 @@ _MEMBERS = (
 )
 # A password may hold brackets, and a remark may stand in them, so what follows the bracket must look like members.
 _OPENING = (
-    rf"(?:[Aa]rray ?\(|array\(\d++\) \{{)(?= ?(?:\[|{_STRING}))"  # PHP
+    rf"(?:[Aa]rray(?:\\n| )*+\((?:\\n| )*+|array\(\d++\) \{{)(?= ?(?:\[|{_STRING}))"  # PHP
     rf"|{_CONSTRUCTOR}[({{](?=\w{{1,40}}+ ?[=:] ?{_STRING})"  # Keyword arguments
     rf"|(?!{MARK})(?:{_CONSTRUCTOR}[({{\[]|[(\[])(?={_MEMBERS})"
-    rf"|\{{(?=[^{{}}:=\n]{{0,200}}+\}})(?={_MEMBERS})"  # A set. In a table each key decides.
+    rf"|\{{(?=[^{{}}:=\n]{{0,200}}+\}})(?={_MEMBERS})"  # A set
+    r"|\{(?= ?\\{0,3}+[\"']?[\w.-]{1,64}+\\{0,3}+[\"']? ?(?::|=>?) ?\S)"  # A table
 )
 _PART = (
-    rf"{MARK}|(?:\[?\\?[\"']?(?P<key>[\w-]++)\\?[\"']?\]? ?(?:=>|=(?![=,)\]])|:(?=[ \"'\\])))"
+    rf"{MARK}|(?:\[?\\?[\"']?(?P<key>[\w-]++)\\?[\"']?\]? ?(?:=>|=(?![=,)\]])|:(?=[ \"'\\{{\[])|(?<=[\"']):))"
     r"|string\(\d++\)|(?:new )?[\w.:]*+(?P<open>[({])|(?P<list>\[)|(?P<close>[)\]}])|(?P<end>\n)"
     rf"|[bru]?{QUOTED}|(?P<word>[^\s,()\[\]{{}}]++)"
 )
@@ -35,8 +36,8 @@ def group_at(text: str, start: int) -> re.Match[str] | None:
     return compiled(_OPENING).match(text, start)
 
 
-def secrets_in_group(text: str, start: int) -> tuple[list[Span], int]:
-    """The members to mask from `start`, which is inside the bracket, and where the group or its line ends."""
+def secrets_in_group(text: str, start: int, name: str) -> tuple[list[Span], int]:
+    """The members to mask from `start`, inside the bracket of the group `name`, and where that or its line ends."""
     spans: list[Span] = []
     depth, key = 1, ""
     for part in compiled(_PART).finditer(text, start):
@@ -44,7 +45,7 @@ def secrets_in_group(text: str, start: int) -> tuple[list[Span], int]:
         if not depth or part["end"]:
             return spans, part.end()
         member = "inside" if part["quote"] else "word"
-        harmless = is_common_field(key) or describes(key)
+        harmless = is_harmless_member(key, name)
         if part[member] and not harmless and is_hidden(part[member]) and not _is_a_variable(part):
             spans.append(part.span(member))
         key = part["key"] or (key if part[0].startswith("string(") else "")

@@ -84,6 +84,28 @@ def environment_mask(
     return mask
 
 
+def worth_sharing(variables: Sequence[tuple[str, str]], names: str) -> Iterator[tuple[str, str]]:
+    """Those of one service's variables that are to be masked in every log. `names` holds all services' names.
+
+    Another service's log may well say `postgres` or `db.internal` for reasons of its own, so this takes more proof.
+    """
+    in_the_open = {value for name, value in variables if not _is_suspect(name)}
+    for name, value in variables:
+        if _is_suspect(name):
+            is_a_word = value.isalpha() and value.islower()
+            is_a_default = value in in_the_open or value in name.lower() or value in names or is_secret_name(value)
+            is_short = len(value) < _MIN_LABELLED and (value.isalpha() or value.isdecimal())
+            is_harmless = is_short or (is_a_word and (is_a_default or not is_secret_name(name)))
+        elif "://" in value:
+            is_harmless = "@" not in value and not any(map(is_generated, re.split(r"[/?=&]", value)[3:]))
+        else:
+            says_where = describes(name) or any(map(is_common_field, words_of(name)[-1:]))
+            is_plain = value.isalpha() or " " in value or compiled(_ADDRESS).fullmatch(value) or value in names
+            is_harmless = bool(says_where or is_plain) or not name.isupper()
+        if not is_harmless:
+            yield name, value
+
+
 def secret_arguments(command: Sequence[str]) -> list[str]:
     """The secrets in a service's command line: the values of secret options, and words that look generated."""
     found = list(_secrets_of(command))

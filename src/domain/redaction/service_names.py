@@ -29,6 +29,7 @@ _APP_FILE = (
     r"(?<![\w.\\-])[A-Za-z0-9.\\-]{1,255}?"
     r"(?=(?P<stream>-out|-error)?(?:-\d{1,5})?(?:__\d[\w.:-]{0,40})?\.(?:log|pid)\b)"
 )
+_A_PROGRAM = r"^(?:node|python[\d.]*|(?:ba)?sh|npm|npx|env)-|^-|\.[a-z]{2,3}(?:-|$)"
 # How supervisord ends the name of a log file that it makes by itself.
 _AUTOMATIC_LOG = r"-std(?:out|err)---[a-z\d-]{1,40}$"
 
@@ -78,7 +79,8 @@ def _is_a_command(file: re.Match[str]) -> bool:
         if word.lower() in ("bearer", "jdbc") or is_secret_name("_".join(words[max(at - 1, 0) : at + 1])):
             # `token-refresher` and `auth-v2` are ordinary names.
             ordinary = all(re.fullmatch(r"[a-z.]*|[a-z]?\d{1,4}", rest) for rest in words[at + 1 :])
-            if not ordinary or word.isupper() or re.search(r"(?i)pass|pw", word):
+            follows_a_program = at > 0 and re.search(_A_PROGRAM, "-".join(words[:at]))
+            if not ordinary or follows_a_program or word.isupper() or re.search(r"(?i)pass|pw", word):
                 return True
     return False
 

@@ -64,6 +64,14 @@ def is_common_field(name: str) -> bool:
     return compiled(_COMMON_FIELD).fullmatch(name) is not None
 
 
+def is_harmless_member(key: str, table: str) -> bool:
+    """Whether `key`, in a table that has a secret's name, holds no secret. In `passwords`, `db` is the database's."""
+    if describes(key) or compiled(r"(?i)error|message|description|reason|detail").search(key):
+        return True
+    is_one_of_many = compiled(r"(?i)(?:secret|password|token|key)s$").search(table) and "user" not in key.lower()
+    return is_common_field(key) and not is_one_of_many
+
+
 @lru_cache(maxsize=4096)
 def marking(name: str) -> Marking:
     """What `name` says of its value."""

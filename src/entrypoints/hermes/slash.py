@@ -56,7 +56,7 @@ def _logs(nurse: Nurse, request: Request) -> str:
     excerpt = _in_any_case(
         lambda name: nurse.logs(name, since=since, until=until, grep=grep, lines=lines), request.service
     )
-    return past.logs_reply(excerpt, request)
+    return past.logs_reply(excerpt.without_guessed_secrets(), request)
 
 
 def _timeline(nurse: Nurse, request: Request) -> str:

@@ -1,0 +1,157 @@
+"""Masks in any log the secrets of every service, since one often prints another's: a unit shows its container's output.
+
+A supervisor masks a service's own variables as it reads the log. This adds the other services', and those in the files
+that services load by themselves. They are gathered when a log is first shown, and are kept nowhere.
+"""
+
+import logging
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from threading import Lock
+
+from attrs import evolve
+
+from ..background import Background
+from ..domain.logs.lines import Log, LogLine
+from ..domain.logs.pages import Page
+from ..domain.redaction.known import environment_mask, secret_arguments, worth_sharing
+from ..domain.redaction.settings_files import Variable, compose_variables, file_variables, files_named_in
+from ..domain.redaction.vocabulary import is_secret_name
+from ..domain.service import Service
+from ..ports import Host, HostError, Supervisor
+from ..ports.secrets import Holding, HoldsSecrets
+
+_LOG = logging.getLogger(__name__)
+
+Mask = Callable[[str], str]
+
+_FILE_LIMIT = 1 << 20
+_MOST_FILES = 200
+"""That are read for one service, and again for its folders of secrets."""
+_OWN_SECRETS = "/run/secrets"
+_DOTENV = r"\.env(?:\.(?!example|sample|template|dist)[\w.]+)?"
+_COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
+
+
+class Secrets:
+    """The secrets of one machine, for one request. Without a `host` no file is read."""
+
+    def __init__(self, supervisors: Iterable[Supervisor], host: Host | None) -> None:
+        self._supervisors = [one for one in supervisors if isinstance(one, HoldsSecrets)]
+        self._host, self._lock = host, Lock()
+        self._shared: Background[tuple[Mask, str]] | None = None
+
+    def gather(self) -> "Background[tuple[Mask, str]]":
+        """Begin to gather the mask that all logs share, and the names of all services."""
+        with self._lock:
+            self._shared = self._shared or Background(self._of_all)
+            return self._shared
+
+    def mask_for(self, *services: Service) -> Mask:
+        """The mask for these services' logs. Their processes may hold values that their settings no longer do."""
+        shared, names = self.gather().result()
+        own = self._mask([_holding_of(one) for service in services for one in service.instances or (service,)], names)
+        return lambda text: own(shared(text))
+
+    def _of_all(self) -> tuple[Mask, str]:
+        reads = [Background(partial(_holdings_of, one)) for one in self._supervisors]
+        holdings = [holding for read in reads for holding in read.result()]
+        names = "\n".join(holding.name for holding in holdings)
+        return self._mask([*holdings, Holding(name="", secret_files=[_OWN_SECRETS] if holdings else ())], names), names
+
+    def _mask(self, holdings: Sequence[Holding], names: str) -> Mask:
+        files = _Files(self._host)
+        variables = dict.fromkeys(pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
+        arguments = {word for one in holdings for word in secret_arguments(one.command) if word not in names}
+        return environment_mask(list(variables), arguments)
+
+
+def masked_lines(lines: Iterable[LogLine], mask: Mask) -> tuple[LogLine, ...]:
+    return tuple(line if (text := mask(line.text)) == line.text else evolve(line, text=text) for line in lines)
+
+
+def masked_log(log: Log, mask: Mask) -> Log:
+    lines = masked_lines(log.lines, mask)
+    return log if lines == log.lines else evolve(log, lines=lines)
+
+
+def masked_page(page: Page, mask: Mask) -> Page:
+    """No value is masked across a line break, so a page can be masked whole, which is far faster."""
+    text = "\n".join(page.lines)
+    return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
+
+
+def _holdings_of(supervisor: HoldsSecrets) -> list[Holding]:
+    try:
+        return list(supervisor.holdings())
+    except Exception:  # The table says that it cannot be read, and its secrets are left to their shapes.
+        _LOG.debug("a supervisor's secrets could not be gathered", exc_info=True)
+        return []
+
+
+def _holding_of(service: Service) -> Holding:
+    program = service.program
+    if service.container is not None:
+        return Holding(name=service.name, pid=service.pid)
+    command = [*filter(None, (program.path, program.script))]
+    files = program.environment_files
+    return Holding(
+        name=service.name, command=command, directory=program.directory, settings_files=files, pid=service.pid
+    )
+
+
+class _Files:
+    """Reads each file and folder once."""
+
+    def __init__(self, host: Host | None) -> None:
+        self._host = host
+        self._texts: dict[str, str] = {}
+        self._folders: dict[str, list[str]] = {}
+
+    def variables_of(self, holding: Holding) -> list[Variable]:
+        found = [*holding.variables, *self._in_settings(holding)]
+        if holding.pid:
+            assignments = (one.partition("=") for one in self._text(f"/proc/{holding.pid}/environ").split("\0"))
+            found += [(name, value) for name, _, value in assignments]
+        named = (value for name, value in found if name.endswith("_FILE") and is_secret_name(name[:-5]))
+        for path in [*holding.secret_files, *named]:
+            files = [f"{path}/{name}" for name in self._listing(path)[:_MOST_FILES]] or [path]
+            for text in filter(None, map(self._text, files)):
+                found += [("SECRET", text.strip()), *file_variables(text)]
+        return found
+
+    def _in_settings(self, holding: Holding) -> Iterator[Variable]:
+        """The variables of its `.env` files, of the files that its command names, and of those that these name."""
+        here, command = holding.directory or "", " ".join(holding.command)
+        scripts = (word for word in holding.command[:3] if re.search(r"\.(?:py|[cm]?[jt]s|sh|rb|php)$", word))
+        folders = {here, *(posixpath.dirname(posixpath.join(here, script)) for script in scripts)} - {"", "/"}
+        usual = f"{_DOTENV}|{_COMPOSE_FILES}" if "compose" in command else _DOTENV
+        paths = [
+            f"{folder}/{name}" for folder in folders for name in self._listing(folder) if re.fullmatch(usual, name)
+        ]
+        paths += [posixpath.join(here, path) for path in (*holding.settings_files, *files_named_in(command))]
+        for path in paths:  # The list grows as it is gone through.
+            text, is_compose = self._text(path), path.endswith((".yml", ".yaml"))
+            variables = compose_variables(text) if is_compose else file_variables(text)
+            # Most of a script's variables are its own workings, which its log has reason to show.
+            yield from (one for one in variables if not path.endswith(".sh") or is_secret_name(one[0]))
+            beside = posixpath.dirname(path)
+            named = (posixpath.join(base, name) for name in files_named_in(text) for base in (beside, here))
+            paths += [one for one in dict.fromkeys(named) if one not in paths][: max(_MOST_FILES - len(paths), 0)]
+
+    def _text(self, path: str) -> str:
+        if path not in self._texts and path.startswith("/") and self._host is not None:
+            self._texts[path] = ""
+            with suppress(HostError):
+                self._texts[path] = self._host.tail(path, limit=_FILE_LIMIT, scrub=lambda _: "").text
+        return self._texts.get(path, "")
+
+    def _listing(self, folder: str) -> list[str]:
+        if folder not in self._folders and folder.startswith("/") and self._host is not None:
+            self._folders[folder] = []
+            with suppress(HostError):
+                self._folders[folder] = self._host.listdir(folder)
+        return self._folders.get(folder, [])

@@ -1,0 +1,50 @@
+"""Reads the variables in the files from which services take their settings, and finds such files in a command."""
+
+import re
+from collections.abc import Iterator
+
+Variable = tuple[str, str]
+
+_DOUBLE = r'"((?:[^"\\]|\\.)*+)'
+# In an environment file, quotes count only at the start of the value or straight after other quotes.
+_FILE_QUOTED = rf"""[ \t]*+(?:'([^']*+)'?|{_DOUBLE}"?)"""
+_FILE_ASSIGNMENT = re.compile(
+    rf"^[ \t]*+(?P<name>[^\s#;=][^\n=]*+)=(?P<quoted>(?:{_FILE_QUOTED})*+)[ \t]*+(?P<bare>(?:[^\n\\]|\\.)*+)",
+    re.S | re.M,
+)
+# A variable of a Compose file, in a table or in a list.
+_COMPOSE_VARIABLE = r"""(?m)^[ \t]++(?:- )?["']?([A-Z][A-Z\d_]*+)(?:=|["']?: ++)["']?([^\n]*?)["']?[ \t]*+\r?$"""
+_PATH = r"[\w./@+-]"
+_AFTER_AN_OPTION = rf"(?m)(?:--env-file[ =]|env_file: ?|\bsource |(?:^|[;&'\"])[ \t]{{0,40}}+\. )[\"']?({_PATH}++)"
+_ENDING = r"\.(?:env(?:\.\w+)?|sh)$|compose[\w.-]*\.ya?ml$"
+
+
+def file_variables(text: str) -> Iterator[Variable]:
+    """The assignments of a `.env` or an `EnvironmentFile=`, even those that systemd rejects and then logs.
+
+    It rejects `export NAME=value`, and before version 254 it skips the line after a comment that ends in a
+    backslash. Both are read here, since a value too many does no harm to a mask.
+    """
+    for found in _FILE_ASSIGNMENT.finditer(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))):
+        quoted = "".join(
+            single or re.sub(r'\\(?:\n|(["\\`$]))', r"\1", double)
+            for single, double in re.findall(_FILE_QUOTED, found["quoted"], re.S)
+        )
+        name = found["name"].split()[-1]
+        yield name, quoted + re.sub(r"\\(?:\n|(.))", r"\1", found["bare"]).rstrip()
+        # A script that sources the same file sees no comment in the value, and older versions kept the escapes.
+        if " #" in found["bare"]:
+            yield name, quoted + found["bare"].partition(" #")[0].rstrip()
+        if "\\" in found["quoted"]:
+            yield name, re.sub(r"\\(?:\n|(.))", r"\1", found["quoted"].strip()[1:-1])
+
+
+def compose_variables(text: str) -> list[Variable]:
+    """The variables that a Compose file sets itself."""
+    return [(name, value) for name, value in re.findall(_COMPOSE_VARIABLE, text) if "${" not in value]
+
+
+def files_named_in(text: str) -> list[str]:
+    """The environment files and shell scripts that a command line, a script or a Compose file names."""
+    by_their_use = re.findall(_AFTER_AN_OPTION, text)
+    return [*by_their_use, *(word for word in re.findall(rf"{_PATH}++", text) if re.search(_ENDING, word[-40:]))]
