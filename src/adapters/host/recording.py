@@ -117,7 +117,11 @@ def save(recording: Recording, path: Path) -> None:
     try:
         parse_json(limited([data], MAX_BYTES))  # One that could not be opened again is not written.
         check_limits(recording.answers, recording.rules, recording.probes.settings.entries if recording.probes else ())
-        write_private(path, gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
+        data = gzip.compress(data, mtime=0) if path.suffix == ".gz" else data
+        if path.exists() and not path.is_file():  # /dev/stdout or a pipe is written to, never replaced
+            path.write_bytes(data)
+        else:
+            write_private(path, data)
     except LimitError as error:
         raise _past_a_limit(one_line(str(path)), error) from error
     except OSError as error:

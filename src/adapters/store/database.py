@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Lock
 
 from ...domain.errors import NurseError
+from .ownership import as_owner
 
 LOCK_WAIT = 10.0
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM")
@@ -51,13 +52,14 @@ class Database:
             self._memory = self._memory or sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             yield self._memory
             return
-        if self.is_absent:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.touch(0o600)
-        if not os.access(self.path, os.W_OK) or not os.access(self.path.parent, os.W_OK):
-            raise PermissionError("it is not writable")
-        with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT, isolation_level=None)) as database:
-            yield database
+        with as_owner(self.path.parent, self.path.name, f"{self.path.name}-journal"):
+            if self.is_absent:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.touch(0o600)
+            if not os.access(self.path, os.W_OK) or not os.access(self.path.parent, os.W_OK):
+                raise PermissionError("it is not writable")
+            with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT, isolation_level=None)) as database:
+                yield database
 
     def _check(self, database: sqlite3.Connection) -> None:
         version = database.execute("PRAGMA user_version").fetchone()[0]

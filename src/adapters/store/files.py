@@ -32,9 +32,6 @@ def state_folder(environ: Mapping[str, str]) -> Path:
 
 def write_private(path: Path, data: bytes) -> None:
     """Replace `path` whole or not at all, readable by its owner alone."""
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe is written to, never replaced
-        path.write_bytes(data)
-        return
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:

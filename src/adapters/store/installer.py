@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...domain.errors import NurseError
 from .files import why_unreadable, write_private
+from .ownership import as_owner
 
 _READABLE_BY_ALL = 0o644
 """systemd complains of a unit file that is not."""
@@ -50,14 +51,15 @@ def _put_back(path: Path, before: bytes | None) -> None:
 
 
 def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
+    with suppress(OSError), as_owner(folder.parent):
         folder.rmdir()
 
 
 @contextmanager
 def _changing(name: str) -> Iterator[None]:
     try:
-        yield
+        with as_owner(Path(name).parent):
+            yield
     except OSError as error:
         step = "Make its folder writable, with room to spare, and try again."
         raise NurseError(f"{name} cannot be changed: {why_unreadable(error)}.", step) from error

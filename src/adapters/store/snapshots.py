@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from threading import Lock
@@ -14,6 +14,7 @@ from typing import Any
 from ...domain.errors import NurseError
 from .documents import parse_json
 from .files import MAX_STATE_BYTES, read_file, write_private
+from .ownership import as_owner
 
 VERSION = 1
 _LOCK_WAIT = 15.0
@@ -28,15 +29,20 @@ class FileSnapshots:
     @contextmanager
     def edit(self, name: str) -> Iterator[dict[str, Any]]:
         path = self._folder / f"{name}.json"
+        lock_name = f".{name}.lock"
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(os.open(self._folder / f".{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)) as lock:
-                _acquire(lock.fileno())
-                document = _read(path)
+            with ExitStack() as held:
+                with as_owner(self._folder, path.name, lock_name):
+                    self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    lock = os.open(self._folder / lock_name, os.O_RDWR | os.O_CREAT, 0o600)
+                    held.callback(os.close, lock)
+                    _acquire(lock)
+                    document = _read(path)
                 before = json.dumps(document)
                 yield document
                 if json.dumps(document) != before:
-                    write_private(path, json.dumps({"version": VERSION, "data": document}).encode())
+                    with as_owner(self._folder):
+                        write_private(path, json.dumps({"version": VERSION, "data": document}).encode())
         except OSError as error:
             raise NurseError(
                 f"Cannot keep {path}: {error.strerror or error}.",
