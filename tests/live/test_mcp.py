@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 import pytest
-from mcp import Client, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters, types
 
 from agent_nurse import Nurse
 from support.box import NURSE, nurse_json
@@ -41,6 +41,16 @@ async def connect(protocol, answer=None, questions=None):
     async with Client(server, mode=mode, elicitation_callback=elicit if answer else None) as client:
         assert client.protocol_version == protocol
         yield client
+
+
+def test_an_unknown_tool_is_a_protocol_error(protocol):
+    async def session():
+        async with connect(protocol) as client:
+            with pytest.raises(MCPError, match="Use one of: service_list") as raised:
+                await client.call_tool("service_lsit", {})
+            return raised.value.code, (await client.call_tool("service_list", {"bad": 1})).is_error
+
+    assert anyio.run(session) == (-32602, True)
 
 
 def test_the_tools_are_the_same_ones(protocol):

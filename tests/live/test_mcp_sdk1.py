@@ -4,7 +4,7 @@ import os
 
 import anyio
 import pytest
-from mcp import Client, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters, types
 
 from agent_nurse.presentation.tools import TOOLS
 from support.box import NURSE, ROOT, sh
@@ -37,6 +37,17 @@ def test_the_tools_answer_and_a_repair_needs_an_accepted_elicitation(systemd, st
 
     assert anyio.run(session).structured_content["outcome"] == outcome
     assert (systemd.show("bot", "MainPID") != before) == (answer == "accept")
+
+
+def test_an_unknown_tool_is_a_protocol_error():
+    async def session():
+        server = StdioServerParameters(command=NURSE, args=["mcp"], env=dict(os.environ, PYTHONPATH=str(SDK_1)))
+        async with Client(server, mode="legacy") as client:
+            with pytest.raises(MCPError, match="Use one of: service_list") as raised:
+                await client.call_tool("service_lsit", {})
+            return raised.value.code, (await client.call_tool("service_list")).is_error
+
+    assert anyio.run(session) == (-32602, False)
 
 
 def test_a_hermes_without_the_sdk_is_told_what_to_install(hermes):

@@ -6,10 +6,10 @@ from typing import Any
 
 from mcp import types
 
-from ...domain import Plan, Refusal
+from ...domain import NurseError, Plan, Refusal
 from ...nurse import Nurse
 from ...presentation.results import Json, dumps
-from ...presentation.tools import TOOLS
+from ...presentation.tools import TOOLS, named
 
 # Accepting is the yes. Some clients, Hermes among them, accept with no content, so no field is asked for.
 NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
@@ -36,6 +36,15 @@ def tool_list(nurse: Nurse) -> list[types.Tool]:
         )
         for schema in nurse.tool_schemas()
     ]
+
+
+def unknown_tool(name: str) -> types.ErrorData | None:
+    """The protocol's error for a name that is no tool's."""
+    try:
+        named(name)
+    except NurseError as error:
+        return types.ErrorData(code=types.INVALID_PARAMS, message=str(error))
+    return None
 
 
 def tool_result(text: str, reword: Callable[[Json], Json]) -> types.CallToolResult:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -14,7 +14,7 @@ from ... import __version__
 from ...nurse import Nurse
 from ...presentation.results import Json
 from .approval import Elicitor, Question
-from .messages import tool_list, tool_result
+from .messages import tool_list, tool_result, unknown_tool
 
 
 def build_server(nurse: Nurse, reword: Callable[[Json], Json] = dict) -> Server[Any]:
@@ -26,6 +26,8 @@ def build_server(nurse: Nurse, reword: Callable[[Json], Json] = dict) -> Server[
     async def call_tool(
         ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if error := unknown_tool(params.name):
+            raise MCPError(error.code, error.message)
         approver = partial(elicitor.ask, ctx, elicitor.redeem(params))
         client = ctx.session.client_params
         asked_by = f"MCP client {client.client_info.name if client else 'unknown'}"

@@ -14,7 +14,7 @@ from ... import __version__
 from ...domain import Plan, Refusal
 from ...nurse import Nurse
 from ...presentation.results import Json
-from .messages import CANNOT_ASK, NO_FIELDS, can_ask, question, tool_list, tool_result
+from .messages import CANNOT_ASK, NO_FIELDS, can_ask, question, tool_list, tool_result, unknown_tool
 
 
 def serve(reword: Callable[[Json], Json] = dict) -> None:
@@ -24,7 +24,10 @@ def serve(reword: Callable[[Json], Json] = dict) -> None:
     async def list_tools() -> list[types.Tool]:
         return tool_list(nurse)
 
-    async def call_tool(name: str, arguments: Json) -> types.CallToolResult:
+    async def call_tool(request: types.CallToolRequest) -> types.CallToolResult | types.ErrorData:
+        name, arguments = request.params.name, request.params.arguments
+        if error := unknown_tool(name):
+            return error
         ctx = server.request_context
         client = ctx.session.client_params
         asked_by = f"MCP client {client.clientInfo.name if client else 'unknown'}"
@@ -36,7 +39,7 @@ def serve(reword: Callable[[Json], Json] = dict) -> None:
             await server.run(reader, writer, server.create_initialization_options())
 
     server.list_tools()(list_tools)
-    server.call_tool(validate_input=False)(call_tool)  # The tools check their arguments, and say more.
+    server.request_handlers[types.CallToolRequest] = call_tool  # The SDK's decorator makes a result of every error.
     anyio.run(run)
 
 
