@@ -54,5 +54,5 @@ class EventStore(Protocol):
     def since(self, moment: float) -> Sequence[Occurrence]:
         """Whatever lasted until `moment` or later, oldest first."""
 
-    def add(self, occurrences: Sequence[Occurrence], now: float) -> None:
-        """Keep these, and forget what is too old or too much."""
+    def add(self, occurrences: Sequence[Occurrence]) -> None:
+        """Keep these, and forget the earliest if there are too many."""

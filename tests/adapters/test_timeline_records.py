@@ -84,8 +84,10 @@ def test_systemd(runs, expected):
     assert brief(systemd.occurrences_in(entries)) == expected
 
 
-def test_the_store_forgets_the_old_and_a_loop_does_not_push_out_the_rest(tmp_path):
-    events, now = store.SqliteEvents(tmp_path), 2.0 * store.KEEP_SECONDS
-    events.add([Occurrence(at=at, service=name, kind="crashed") for at, name in ((0, "old"), (now, "quiet"))], now)
-    events.add([Occurrence(at=now, service="loop", kind="crashed")] * (store.KEEP_ROWS + 1), now)
+def test_the_store_is_bounded_and_a_loop_does_not_push_out_the_rest(tmp_path):
+    events = store.SqliteEvents(tmp_path)
+    events.add([Occurrence(at=0, service="quiet", kind="crashed")])
+    events.add([Occurrence(at=1e9, service="loop", kind="crashed")] * (store.KEEP_ROWS + 1))
     assert [one.service for one in events.since(0)] == ["quiet", *["loop"] * store.KEEP_ROWS_OF_A_SERVICE]
+    events.add([Occurrence(at=1e9, service=str(number), kind="crashed") for number in range(store.KEEP_ROWS)])
+    assert len(events.since(0)) == store.KEEP_ROWS

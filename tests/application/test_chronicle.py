@@ -46,6 +46,24 @@ def test_without_a_record_a_crash_that_a_check_saw_outlasts_its_fix(state, clock
     assert [one.what for one in timeline.unseen] == ["record of pm2"]
 
 
+@pytest.mark.parametrize("days", [40, 4000])
+def test_a_check_under_a_wrong_date_costs_the_timeline_nothing(state, clock, days):
+    own = Recorder(service())
+    nurse = Nurse([own], clock=clock, state_dir=state)
+
+    def check_after(seconds, name, *, ago=1):
+        clock.sleep(seconds)
+        own.record = [Occurrence(at=clock.now() - ago, service=name, kind="crashed")]
+        own.put(service(name))
+        nurse.check()
+        own.record = []
+
+    check_after(0, "before")
+    check_after(days * 86400, "during")
+    check_after(1800 - days * 86400, "after", ago=900)
+    assert [key for key, kind, _ in told(nurse.timeline()) if kind == "crashed"] == ["pm2:before", "pm2:after"]
+
+
 def test_an_undated_failure_is_said_and_then_dated_by_a_check(state, clock):
     nurse = Nurse([FakeSupervisor(crashed(), logs={"api": PORT})], clock=clock, state_dir=state)
     assert "undated failures" in [one.what for one in nurse.timeline().unseen]

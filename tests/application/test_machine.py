@@ -109,6 +109,12 @@ def test_usual_ports_are_kept_while_it_is_down():
     assert look(None, snapshots=snapshots)[0].usual_ports == (80,)
 
 
+def test_a_look_under_a_wrong_date_keeps_the_ports_of_other_services(child):
+    snapshots = MemorySnapshots({"processes": {"pm2:web": {"day": 1, "ports": {"usual": [80]}}}})
+    look(child, snapshots=snapshots)
+    assert list(snapshots.peek("processes")) == ["pm2:web"]
+
+
 class SlowTable(LocalHost):
     def run(self, argv, **options):
         if argv[0] == "ss":

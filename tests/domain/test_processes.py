@@ -214,9 +214,10 @@ def test_a_history_is_stored_small_and_survives_damage():
     assert history.loaded(entry) == kept
     assert kept.during("b") == history.History(run="b", ports=kept.ports)
     assert history.dumped(history.History(run="a"), 1e9) is None
-    assert (history.is_forgotten(entry, 1e9 + 86400), history.is_forgotten(entry, 2e9)) == (False, True)
+    full = {str(number): history.dumped(kept, 2e9) for number in range(history.MOST_KEPT - 1)} | {"old": entry}
+    assert (history.surplus(full), history.surplus(full | {"new": full["0"]})) == ([], ["old"])
     for damaged in (7, [], {"ports": {"usual": ["x"]}, "day": "?"}):
-        assert (history.loaded(damaged), history.is_forgotten(damaged, 1e9)) == (history.History(), True)
+        assert (history.loaded(damaged), history.surplus(full | {"bad": damaged})) == (history.History(), ["bad"])
 
 
 def test_a_path_is_on_the_longest_mount_that_holds_it():

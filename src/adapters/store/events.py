@@ -10,9 +10,8 @@ if TYPE_CHECKING:
     from .database import Database
 
 VERSION = 1
-KEEP_SECONDS = 30 * 86400
 KEEP_ROWS = 20_000
-"""About 3 MB. A service that loops adds a row or two at each check."""
+"""About 3 MB. Rows go by their number and never by their age, or one check under a wrong date would wipe them all."""
 KEEP_ROWS_OF_A_SERVICE = 4000
 """So that one service's loop does not push out what happened to the others."""
 
@@ -62,10 +61,9 @@ class SqliteEvents:
                 if kind in kinds
             ]
 
-    def add(self, occurrences: Sequence["Occurrence"], now: float) -> None:
+    def add(self, occurrences: Sequence["Occurrence"]) -> None:
         insert = f"INSERT INTO events ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
         with self._database.transaction() as database:
             database.executemany(insert, ([getattr(one, name) for name in _COLUMNS] for one in occurrences))
-            database.execute("DELETE FROM events WHERE coalesce(until, at) < ?", (now - KEEP_SECONDS,))
             database.execute(_PRUNE.format("PARTITION BY service"), (KEEP_ROWS_OF_A_SERVICE,))
             database.execute(_PRUNE.format(""), (KEEP_ROWS,))

@@ -113,7 +113,7 @@ class MachineInspector:
                 worker = worker_to_miss(seen.trees[key], scope.root, held, ephemeral) or worker
             later[key] = evolve(earlier, worker=worker, stuck=_marks(own), ports=usual)
             observations[key] = _observation(seen, key, own, ports, usual.usual)
-        self._store({key: history.dumped(one, now) for key, one in later.items()}, stored, now)
+        self._store({key: history.dumped(one, now) for key, one in later.items()}, stored)
         return observations
 
     def _stored(self) -> dict[str, Any]:
@@ -121,11 +121,9 @@ class MachineInspector:
             return dict(stored)
         return {}
 
-    def _store(self, entries: Mapping[str, Any], before: Mapping[str, Any], now: float) -> None:
+    def _store(self, entries: Mapping[str, Any], before: Mapping[str, Any]) -> None:
         """Only what has changed is written, since another look may have stored more during the watch."""
-        changes = {
-            key: None for key, entry in before.items() if key not in entries and history.is_forgotten(entry, now)
-        }
+        changes = {key: None for key in history.surplus(before) if key not in entries}
         changes |= {key: entry for key, entry in entries.items() if entry != before.get(key)}
         if changes:
             with suppress(NurseError), self.snapshots.edit(PROCESSES) as stored:

@@ -6,6 +6,7 @@ Every check comes here, and most find nothing new. Finding that out loads nothin
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
@@ -83,7 +84,9 @@ class Chronicle:
         for owner in self.triage.survey.supervisors:
             digest, mark = crc32(repr(sorted(rows[owner.prefix])).encode()), _mark(marks.get(owner.prefix))
             if mark.get("digest") != digest or not 0 <= now - mark.get("tried", 0) < _CATCH_UP:
-                due[owner] = min(mark.get("stored", now - _LOOK_BACK), now) - _OVERLAP
+                # A mark from the future was made under a wrong date, and does not say how far the record was read.
+                stored = mark.get("stored", inf)
+                due[owner] = (stored if stored <= now else now - _LOOK_BACK) - _OVERLAP
                 marks[owner.prefix] = mark | {"digest": digest, "tried": now}
         if not due:
             return

@@ -44,7 +44,7 @@ def store_new(
         seen = distinct_boots([*stored, *explained, *_seen_only_now(newly, diagnoses, crashed, now)])
         already = set(stored)
         if entries := fold([one for one in seen if one not in already]):
-            store.add(entries, now)
+            store.add(entries)
     except NurseError as error:
         _LOG.debug("events could not be stored: %s", error)
         return None

@@ -1,6 +1,6 @@
 """What one look leaves for the next about a service's processes and ports. Most services leave nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from attrs import asdict, evolve, fields, frozen
@@ -9,8 +9,8 @@ from ..loading import LoadError, load
 from .losses import Worker
 
 _DAY = 86400
-_FORGET_AFTER = 30 * _DAY
-"""A service that is down for a few weeks should still come back on its ports."""
+MOST_KEPT = 4000
+"""Histories, at about 100 bytes each. They go by their number, since a wrong date would make them all look old."""
 _CHANGED_AFTER = 300
 """Seconds of listening without a usual port that make the change a deliberate one. A slow start takes less."""
 
@@ -79,8 +79,11 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def is_forgotten(entry: Any, now: float) -> bool:
-    try:
-        return not abs(now - entry["day"] * _DAY) <= _FORGET_AFTER
-    except (LookupError, TypeError, OverflowError):
-        return True
+def surplus(entries: Mapping[str, Any]) -> list[str]:
+    """The keys of the entries that there is no room for: the damaged ones, then those that were seen longest ago."""
+
+    def day(key: str) -> int:
+        entry = entries[key]
+        return entry["day"] if isinstance(entry, dict) and isinstance(entry.get("day"), int) else 0
+
+    return sorted(entries, key=day)[:-MOST_KEPT]
