@@ -25,9 +25,9 @@ def test_the_sample_in_the_docs_loads(tmp_path):
 @pytest.mark.parametrize(
     ("probe", "shown"),
     [
-        ('" HTTP://olga:walnut@localhost:80/up;id=walnut?k=walnut#walnut "', "http://localhost:80/up"),
-        ('"https://[::1]:8443/up"', "https://[::1]:8443/up"),
-        ('"tcp://localhost:5432/"', "tcp://localhost:5432/"),
+        ('" HTTP://olga:walnut@localhost:80/up;id=walnut?k=walnut#walnut "', "http://localhost:80"),
+        ('"https://[::1]:8443/up"', "https://[::1]:8443"),
+        ('"tcp://localhost:5432/"', "tcp://localhost:5432"),
         ('["redis-cli", "-a", "walnut", "ping"]', "redis-cli"),
         ('["/opt/My App/check", "walnut"]', "/opt/My ..."),
     ],

@@ -13,6 +13,7 @@ import pytest
 from agent_nurse.adapters.probes import web as web_probe
 from agent_nurse.adapters.probes.local import try_probe
 from agent_nurse.adapters.store.service_entries import read_entry
+from agent_nurse.domain.probes.values import Answer
 from support.box import wait_for
 from support.web import BODY_SECRET, Web
 
@@ -28,7 +29,7 @@ def tried(probe, timeout=10):
 
 
 @pytest.mark.parametrize(
-    "path", ["", "/status/204", "/status/304", "/status/302", "/redirect?to=/status/200", "/flood", "/events", "/?é"]
+    "path", ["", "/status/204", "/status/304", "/redirect?to=/status/200", "/flood", "/events", "/?é"]
 )
 def test_answers_that_pass(web, path):
     assert tried(web.url + path).outcome == "passed"
@@ -54,16 +55,37 @@ def test_answers_that_fail(web, path, words):
 @pytest.mark.parametrize("path", ["/hang", "/drip/headers", "/drip/body"])
 def test_the_timeout_covers_the_whole_answer(web, path):
     answer = tried(web.url + path, timeout=0.5)
-    assert (answer.outcome, answer.detail) == ("failed", f"no full answer from {web.url}{path} within 0.5 s")
+    assert (answer.outcome, answer.detail) == ("failed", f"no full answer from {web.url} within 0.5 s")
     assert path == "/hang" or web.hung_up.wait(10)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2"], ids=["another port", "another host"])
-def test_a_redirect_to_another_server_passes_and_is_not_followed(web, host):
-    with Web(host, web.server_port if host == "127.0.0.2" else 0) as other:
+def test_a_redirect_to_another_port_is_judged_by_what_answers_there(web):
+    with Web() as other:
+        there, after = f"{web.url}/redirect?to={other.url}/status", f"after a redirect to port {other.server_port}"
+        assert tried(f"{there}/200").outcome == "passed"
+        assert tried(f"{there}/500") == Answer("failed", f"HTTP 500 from {web.url} {after}")
+    assert tried(f"{there}/200") == Answer("failed", f"Connection refused at {web.url} {after}")
+
+
+def test_a_redirect_to_another_host_is_not_followed_and_proves_nothing(web):
+    with Web("127.0.0.2", web.server_port) as other:
         for target in (other.url, other.url.removeprefix("http:")):
-            assert tried(f"{web.url}/redirect?to={target}/status/500").outcome == "passed"
+            answer = tried(f"{web.url}/redirect?to={target}/status/200")
+            assert (answer.outcome, "127.0.0.2" in answer.detail) == ("not_run", False)
         assert other.requests == []
+
+
+@pytest.mark.parametrize("path", ["/status/302", "/redirect?to=app://127.0.0.1/", "/redirect?to=//127.0.0.1:x/"])
+def test_a_redirect_that_leads_nowhere_proves_nothing(web, path):
+    assert tried(web.url + path).outcome == "not_run"
+
+
+def test_a_login_follows_a_redirect_only_to_its_own_port(web):
+    start = web.url.replace("//", "//olga:apple@") + "/redirect?to="
+    assert (tried(f"{start}/status/401").outcome, "Authorization" in web.requests[-1][1]) == ("failed", True)
+    with Web() as other:
+        assert tried(f"{start}{other.url}/status/401").outcome == "not_run"
+        assert "Authorization" not in other.requests[0][1]
 
 
 def test_a_login_is_sent_as_basic_auth_and_never_shown(web, caplog):
@@ -72,8 +94,8 @@ def test_a_login_is_sent_as_basic_auth_and_never_shown(web, caplog):
     ((path, headers),) = web.requests
     assert (path, headers["Host"]) == ("/status/500?code=walnut", f"127.0.0.1:{web.server_port}")
     assert headers["Authorization"] == f"Basic {b64encode(b'olga:apple/pie').decode()}"
-    assert answer.detail == f"HTTP 500 from {web.url}/status/500"
-    assert [word for word in ("olga", "apple", "walnut") if word in caplog.text] == []
+    assert answer.detail == f"HTTP 500 from {web.url}"
+    assert [word for word in ("olga", "apple", "walnut", "status") if word in caplog.text] == []
 
 
 def test_no_proxy_is_used(web, monkeypatch):

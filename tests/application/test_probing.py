@@ -111,7 +111,7 @@ def test_a_failure_is_a_finding_that_yields_to_a_cause_in_the_log(nurse_with, we
     nurse = nurse_with(f'[services.api]\nprobe = "{web.url}/status/502"', pm2)
     (finding,) = nurse.triage("api").findings
     assert finding.cause == "probe_failed"
-    assert finding.evidence[0].startswith(f"HTTP 502 from {web.url}/status/502, 3 times in ")
+    assert finding.evidence[0].startswith(f"HTTP 502 from {web.url}, 3 times in ")
     pm2.logs["api"] = "Error: connect ECONNREFUSED 127.0.0.1:6379\n" * 6
     assert [one.cause for one in nurse.triage("api").findings] == ["dependency_unreachable", "probe_failed"]
 

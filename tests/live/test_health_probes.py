@@ -22,7 +22,7 @@ SECRETS = ("walnut", "plum-orchard-77")
 SOON = "\ngrace_seconds = 0"
 SETTINGS = {
     "serves": 'probe = "http://127.0.0.1:4701/health"' + SOON,
-    "gateway": 'probe = "http://olga:walnut@127.0.0.1:4702/health?code=walnut"' + SOON,
+    "gateway": 'probe = "http://olga:walnut@127.0.0.1:4702/health/walnut?code=walnut"' + SOON,
     "warming": 'probe = "http://localhost:4703/"\ngrace_seconds = 50',
     "blips": f'probe = "http://127.0.0.1:{WEB}/blip"' + SOON,
     "hangs": f'probe = "http://127.0.0.1:{WEB}/hang"\ntimeout_seconds = 0.5' + SOON,
@@ -89,7 +89,7 @@ def test_the_first_look_is_right(first_look):
 def test_triage_gives_the_evidence_and_no_secret(account, first_look):
     done = account.run("triage", "gateway", "--json", "--verbose")
     (evidence,) = json.loads(done.stdout)["findings"][0]["evidence"]
-    assert evidence.startswith("HTTP 502 from http://127.0.0.1:4702/health, ")
+    assert evidence.startswith("HTTP 502 from http://127.0.0.1:4702, ")
     assert [word for word in SECRETS if word in done.stdout + done.stderr + json.dumps(first_look)] == []
 
 

@@ -1,13 +1,15 @@
-"""Fetches a URL as a probe. It uses no proxy, verifies TLS, and stays with the server that the operator named."""
+"""Fetches a URL as a probe. It uses no proxy, verifies TLS, and stays with the host that the operator named."""
 
 import ssl
 from base64 import b64encode
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache, partial
 from http.client import HTTPConnection, HTTPException, IncompleteRead
 from string import punctuation
 from threading import Lock
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urljoin, urlsplit
+
+from attrs import evolve
 
 from ...domain.probes.values import Answer, Probe
 from .connections import Dialler, within_timeout
@@ -17,22 +19,31 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_BODY = 1 << 20
 """A body is read and dropped, since a server that is hung up on logs an error. Few pages are larger than this."""
 _PORTS = {"http": 80, "https": 443}
+_HEADERS = {"User-Agent": "agent-nurse", "Accept": "*/*", "Connection": "close"}
+_PROBE_ANOTHER = "probe a URL that answers by itself"
 _LOADING = Lock()
 
 
 def try_url(probe: Probe) -> Answer:
-    """A status from 200 to 399 passes. So does a redirect to another server, which is not followed."""
-    url = urlsplit(probe.target[0])
-    if url.scheme == "https":
+    """A status from 200 to 399 passes, at the end of any redirects. One that is not followed proves nothing."""
+    visited = [urlsplit(probe.target[0])]
+    if visited[0].scheme == "https":
         _tls()  # Loading the certificates is not the service's time.
-    return within_timeout(probe, partial(_follow, url, probe.shown))
+    answer = within_timeout(probe, partial(_follow, visited, probe.shown))
+    if answer.outcome != "failed" or not 1 < len(visited) <= _MAX_REDIRECTS + 1:
+        return answer
+    port = _port(visited[-1])
+    return evolve(answer, detail=f"{answer.detail} after a redirect" + f" to port {port}" * (port != _port(visited[0])))
 
 
-def _follow(url: SplitResult, shown: str, dialler: Dialler) -> Answer:
-    headers = {"User-Agent": "agent-nurse", "Accept": "*/*", "Connection": "close", **_authorization(url)}
-    for redirects in range(_MAX_REDIRECTS + 1):
+def _follow(visited: list[SplitResult], shown: str, dialler: Dialler) -> Answer:
+    """`visited` holds the probe's URL, and gains each that a redirect leads to."""
+    login = _authorization(visited[0])
+    for _ in range(_MAX_REDIRECTS + 1):
+        url = visited[-1]
+        trusted = _is_the_same_server(visited[0], url)
         try:
-            status, location = _get(url, headers, dialler)
+            status, location = _get(url, _HEADERS | login if trusted else _HEADERS, dialler)
         except ssl.SSLCertVerificationError as error:
             return Answer("failed", f"the certificate of {shown} was refused ({error.verify_message.rstrip('.')})")
         except ssl.SSLError as error:
@@ -43,11 +54,13 @@ def _follow(url: SplitResult, shown: str, dialler: Dialler) -> Answer:
             return Answer("failed", f"{shown} closed the connection before it had answered in full")
         except HTTPException:
             return Answer("failed", f"the answer from {shown} is not valid HTTP")
-        if not 200 <= status < 400:
-            return Answer("failed", f"HTTP {status} from {shown}{' after a redirect' if redirects else ''}")
-        if status not in _REDIRECTS or not location or (following := _on_the_same_server(url, location)) is None:
-            return Answer("passed")
-        url = following
+        if status in (401, 403) and login and not trusted:
+            return Answer("not_run", f"{shown} redirects to a port that its login is not sent to; {_PROBE_ANOTHER}")
+        if status not in _REDIRECTS:
+            return Answer("passed") if 200 <= status < 400 else Answer("failed", f"HTTP {status} from {shown}")
+        if (following := _on_the_same_host(url, location)) is None:
+            return Answer("not_run", f"{shown} redirects away from its host, which proves nothing; {_PROBE_ANOTHER}")
+        visited.append(following)
     return Answer("failed", f"more than {_MAX_REDIRECTS} redirects from {shown}")
 
 
@@ -71,16 +84,19 @@ def _get(url: SplitResult, headers: dict[str, str], dialler: Dialler) -> tuple[i
     return response.status, location and quote(location, safe=punctuation, encoding="latin-1")
 
 
-def _on_the_same_server(url: SplitResult, location: str) -> SplitResult | None:
-    """Where a redirect leads, if that is the same host and port, or the step from plain HTTP up to HTTPS."""
-    try:
+def _on_the_same_host(url: SplitResult, location: str | None) -> SplitResult | None:
+    """Where a redirect leads, if that is a valid URL on the same host."""
+    with suppress(ValueError):
         new = urlsplit(urljoin(url.geturl(), location))
-        if new.scheme not in _PORTS or new.hostname != url.hostname:
-            return None
-        before, after = (url.scheme, _port(url)), (new.scheme, _port(new))
-    except ValueError:
-        return None
-    return new if before == after or (before, after) == (("http", 80), ("https", 443)) else None
+        if location and new.scheme in _PORTS and new.hostname == url.hostname and _port(new):
+            return new
+    return None
+
+
+def _is_the_same_server(first: SplitResult, later: SplitResult) -> bool:
+    """Whether two URLs of one host have the same scheme and port, or make the usual step up to HTTPS."""
+    before, after = (first.scheme, _port(first)), (later.scheme, _port(later))
+    return before == after or (before, after) == (("http", 80), ("https", 443))
 
 
 def _port(url: SplitResult) -> int:

@@ -98,7 +98,7 @@ def _probe(value: object, timeout: float) -> Probe:
         raise LoadError(f"must be {_PROBE_FORMS}", "probe")
     url = _url(value.strip())
     kind: Literal["http", "tcp"] = "tcp" if url.scheme == "tcp" else "http"
-    shown = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.partition(';')[0]}"
+    shown = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"  # A path can hold a token, as a query can.
     return Probe(kind=kind, shown=one_line(shown, 120), target=(value.strip(),), timeout_seconds=timeout)
 
 
@@ -122,7 +122,7 @@ def _url(text: str) -> SplitResult:
         raise fault(f"must have a port from 1 to 65535; an IPv6 address goes in brackets, and {escaping}")
     if not url.hostname or re.search(r"[$<{]", url.hostname):
         raise fault("must name a host, such as 127.0.0.1; variables are not expanded")
-    if re.search(r"[^/]@", url.path):  # The rest of a password would otherwise be shown as a path.
+    if re.search(r"[^/]@", url.path):  # A login with a / in it would otherwise be shown as the host and port.
         raise fault(f"has an @ in its path; write that as %40, and {escaping}")
     if url.scheme == "tcp" and (port is None or "@" in url.netloc or url.path.strip("/") or url.query):
         raise fault("must be tcp://HOST:PORT and no more, such as tcp://127.0.0.1:5432")
