@@ -200,3 +200,25 @@ def test_promtool_accepts_the_metrics_and_the_example_rules(systemd, tmp_path):
     sh(promtool, "check", "metrics", input=text)
     sh(promtool, "check", "rules", "--lint-fatal", box.ROOT / "examples/prometheus-rules.yml")
     sh(promtool, "test", "rules", box.ROOT / "tests/live/prometheus-rules-test.yml")
+
+
+@pytest.mark.parametrize("kilobytes", [1_000_000, 300_000])
+def test_thirty_hosts_are_read_with_little_address_space(sshd, state, systemd, kilobytes):
+    web = sshd()
+    systemd.start("bot", "ExecStart=/bin/sleep 999")
+    # Each host gives the same answer, so that thirty of them need no more of this machine than one.
+    once = f"{web.home}/$(sha256sum <$R | cut -c-9)"
+    (web.home / "once").write_text(
+        f'R=$(mktemp); cat >$R; A={once}; flock $A sh -c "test -s $A || {NURSE} serve <$R >$A"; cat $A'
+    )
+    write_hosts(state, {f"web{number}": web.entry(command=f"sh {web.home}/once") for number in range(30)})
+
+    def limited(word):
+        done = sh("prlimit", f"--as={kilobytes << 10}", NURSE, word, "--json", check=False)
+        assert done.stderr == ""
+        return json.loads(done.stdout)
+
+    table = limited("list")
+    rows = {row["key"]: row["health"] for row in table["services"] if row["name"] == "bot.service"}
+    assert (len(rows), rows["systemd:bot.service"], table["unseen"]) == (31, "ok", [])
+    assert limited("check")["changes"] == []

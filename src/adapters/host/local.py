@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO, TypeVar, cast
 
-from ...background import Background
+from ...background import Background, NoThreadError
 from ...domain.redaction import redact
 from ...ports.host import Caller, FileInfo, HostError, Output, Reply, Request, Scrub, Space, Tail
 from ..store.streams import gunzip, read_chunks
@@ -62,6 +62,8 @@ def _translated(what: str) -> Iterator[None]:
         raise HostError("denied", f"permission to use {what} is denied") from error
     except ConnectionRefusedError as error:
         raise HostError("refused", f"nothing listens on {what}") from error
+    except NoThreadError as error:
+        raise HostError("timeout", f"{what} was not read, since {error}") from error
     except (TimeoutError, subprocess.TimeoutExpired) as error:
         raise HostError("timeout", f"{what} did not answer in time") from error
     except (OSError, ValueError) as error:

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 from urllib.parse import urlsplit
 
-from ...background import Background
+from ...background import Background, NoThreadError
 from ...domain.probes.values import Answer, Outcome, Probe
 
 _OUR_OWN_TROUBLE = {
@@ -19,15 +20,16 @@ _OUR_OWN_TROUBLE = {
 
 
 class Dialler:
-    """Makes the connections of one try, and can cut them from another thread."""
+    """Makes the connections of one try, and can cut them from another thread. Its time runs from the first."""
 
     def __init__(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
+        self._seconds, self._deadline = seconds, inf
         self._handles: list[socket.socket] = []
         self.has_address = False
 
     def connect(self, host: str, port: int) -> socket.socket:
         """A connection to the first of the host's addresses that accepts one. They share the time that is left."""
+        self._deadline = min(self._deadline, time.monotonic() + self._seconds)
         addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         self.has_address = True
         errors: list[OSError] = []
@@ -59,6 +61,8 @@ def within_timeout(probe: Probe, talk: Callable[[Dialler], Answer]) -> Answer:
     dialler = Dialler(probe.timeout_seconds)
     try:
         return Background(partial(talk, dialler)).result(probe.timeout_seconds)
+    except NoThreadError as error:
+        return Answer("not_run", str(error))
     except TimeoutError:
         if not dialler.has_address:
             return Answer("not_run", f"the host of {probe.shown} was not looked up within {probe.timeout_seconds:g} s")

@@ -107,7 +107,9 @@ class SshLink:
             return Session(command.ssh_argv(self.entry, remote_command, socket=socket), limit)
         except OSError as error:
             problem = f"ssh could not be started for {self.name}: {error.strerror or error}."
-            raise LinkError(problem, "Install the OpenSSH client on this machine, and put it on PATH.") from None
+            if isinstance(error, FileNotFoundError | PermissionError):
+                raise LinkError(problem, "Install the OpenSSH client on this machine, and put it on PATH.") from None
+            raise LinkError(problem, "Raise the limits that nurse runs under; `ulimit -a` shows them.") from None
 
     def _failure(
         self, session: Session, error: Exception, seconds: float, *, delivered: bool
