@@ -36,13 +36,13 @@ def copy_the_product():
         sh("chmod", "-R", "a+rX", SITE)
 
 
-def nurse_as_nobody(config, *words):
-    """The JSON that `nurse` gives a user with no groups, no supervisor of their own and this config.toml."""
+def nurse_as_nobody(config, *words, groups=None):
+    """The JSON that `nurse` gives a user with no other `groups`, no supervisor of their own and this config.toml."""
     copy_the_product()
     home = Path(tempfile.mkdtemp(dir="/run", prefix="home"))
     (home / "config.toml").write_text(config)
     sh("chown", "-R", USER, home)
-    become = ("setpriv", f"--reuid={USER}", "--regid=nogroup", "--clear-groups")
+    become = ("setpriv", f"--reuid={USER}", "--regid=nogroup", f"--groups={groups}" if groups else "--clear-groups")
     variables = {"PATH": "/usr/bin:/bin", "HOME": str(home), "NURSE_DATA_DIR": str(home), "PYTHONPATH": str(SITE)}
     command = ("/usr/bin/python3", "-m", "agent_nurse", *words, "--json")
     return json.loads(sh(*become, *command, env=variables, cwd="/", check=False).stdout)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,7 +12,9 @@ from ...ports.host import Host, Output, reading
 from . import journal
 from .commands import READ_TIMEOUT
 from .journal import Entry, Page
+from .namespaces import journals_of
 from .occurrences import FAILURES, KINDS
+from .units import Unit
 
 _PAGE_BYTES = 8 << 20
 """About 14,000 of a manager's entries, or 3,000 restarts. Reading them takes under a second."""
@@ -76,15 +78,15 @@ class Archive:
         names = self._journalctl("units", [f"--field={self._user}UNIT"], _PAGE_BYTES).stdout.split("\n")
         return {name for name in names if name.endswith(".service")}
 
-    def entries_of_runs(self, invocations: Sequence[str]) -> dict[str, list[Entry]]:
-        """The last entries of each run. Those that a talkative run crowds out are asked for again without it."""
+    def entries_of_runs(self, invocations: Sequence[str], units: Iterable[Unit]) -> dict[str, list[Entry]]:
+        """The last entries of each run of these units. Those that a talkative run crowds out are asked for again."""
         found: dict[str, list[Entry]] = {}
-        waiting = list(invocations)
+        waiting, journals = list(invocations), journals_of(units)
         for number in range(_QUERIES_OF_RUNS):
             if not (asked := waiting[:_RUNS_AT_ONCE]):
                 break
             own, about = ([f"{field}INVOCATION_ID={one}" for one in asked] for field in ("_SYSTEMD_", self._user))
-            page = self._page(f"runs {number}", [*own, "+", *about], _RUNS_BYTES)
+            page = self._page(f"runs {number}", [*journals, *own, "+", *about], _RUNS_BYTES)
             runs: dict[str, list[Entry]] = {}
             for entry in page.entries:
                 runs.setdefault(entry.invocation, []).append(entry)

@@ -118,7 +118,7 @@ class CensusTaker:
         if name in listed or name in self._files().enabled:
             return True
         with suppress(HostError):
-            return bool(self._commands.unit_entries(name, 1, printable)[0])
+            return bool(self._commands.unit_entries({"Id": name}, 1, printable)[0])
         return False
 
     def _between_crashes(self, running: Collection[str]) -> list[str]:

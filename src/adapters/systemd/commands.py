@@ -12,6 +12,7 @@ from ...ports import Clock
 from ...ports.host import Host, HostError, Output, Scrub, reading
 from . import journal, units
 from .journal import Entry, Page
+from .namespaces import journals_of, namespace_of
 from .syntax import shown_assignments
 from .times import wall_clock
 from .units import Unit
@@ -140,13 +141,18 @@ class Commands:
         arguments = [*matches, f"{self._about}={name}", self._manager]
         return self._journalctl((self.scope, read, name), arguments, entries=entries)
 
-    def latest_lines(self, names: Sequence[str], limit: int, timeout: float) -> Output:
-        """This boot's entries of these units, or of all, newest first. They are not masked, so none is recorded."""
+    def latest_lines(self, asked: Sequence[Unit], limit: int, timeout: float) -> Output:
+        """This boot's entries of these units, or all of the default journal's, newest first.
+
+        They are not masked, so none is recorded.
+        """
+        names = [unit["Id"] for unit in asked]
         owner, field = ([self._manager], "_SYSTEMD_USER_UNIT") if self.scope == "user" else ([], "_SYSTEMD_UNIT")
         matches = [*owner, *(f"{field}={name}" for name in names)]
         if names:
             matches += ["+", self._manager, f"MESSAGE_ID={journal.OUT_OF_MEMORY}"]
-        argv = ["journalctl", *_NEWEST_FIRST, "--output=with-unit", "--no-hostname", "--boot", *matches]
+        argv = ["journalctl", *_NEWEST_FIRST, "--output=with-unit", "--no-hostname", "--boot"]
+        argv += [*journals_of(asked), *matches]
         host = reading(self._host, "journal", self.scope, "glimpse", *names)
         return host.run(argv, timeout=timeout, limit=limit, env=self._env, scrub=lambda _: "")
 
@@ -156,9 +162,9 @@ class Commands:
         arguments = [*(["--boot", "--until=-60min"] if older_than_an_hour else []), "_COMM=systemd", self._manager]
         return bool(self._journalctl(name, arguments, lambda _: "", entries=1, limit=_ONE_ENTRY).entries)
 
-    def unit_entries(self, name: str, limit: int, mask: Callable[[str], str]) -> tuple[list[Entry], str]:
+    def unit_entries(self, unit: Unit, limit: int, mask: Callable[[str], str]) -> tuple[list[Entry], str]:
         """A unit's latest entries, and journalctl's complaint if it had one."""
-        own, arguments = self._is_own, [self._of_unit(name)]
+        name, own, arguments = unit["Id"], self._is_own, self.of_unit(unit)
         further = limit > MAX_LINES
         read, size = ("unit, further back", 2 * _JOURNAL_LIMIT) if further else ("unit", _JOURNAL_LIMIT)
         page = self._journalctl((self.scope, read, name), arguments, mask, own, entries=limit, limit=size)
@@ -170,23 +176,33 @@ class Commands:
                 page = present if present.entries else page
         return page.entries, page.complaint
 
-    def entries_before(self, name: str, until: float, limit: int, mask: Callable[[str], str]) -> list[Entry]:
+    def entries_before(self, unit: Unit, until: float, limit: int, mask: Callable[[str], str]) -> list[Entry]:
         """A unit's latest entries up to a moment."""
-        arguments = [f"--until=@{until:.6f}", self._of_unit(name)]
-        return self._journalctl((self.scope, "unit before", name), arguments, mask, self._is_own, entries=limit).entries
+        name, arguments = (self.scope, "unit before", unit["Id"]), [f"--until=@{until:.6f}", *self.of_unit(unit)]
+        return self._journalctl(name, arguments, mask, self._is_own, entries=limit).entries
 
-    def _of_unit(self, name: str) -> str:
+    def of_unit(self, unit: Unit) -> list[str]:
+        """The options with which journalctl gives what a unit wrote, and what was written about it."""
         # `--user -u` finds nothing when the journal is volatile or not split by user.
-        return f"{'--user-unit' if self.scope == 'user' else '--unit'}={name}"
+        return [*journals_of([unit]), f"{'--user-unit' if self.scope == 'user' else '--unit'}={unit['Id']}"]
+
+    def hides_the_journal_of(self, unit: Unit) -> bool:
+        """Whether the unit has run, with a journal of its own that this user cannot read."""
+        namespace = namespace_of(unit)
+        if not (namespace and units.number(unit, "ExecMainPID")):
+            return False
+        # Its journald has at least said there that it started.
+        name, arguments = ("namespace", namespace), [f"--namespace={namespace}"]
+        return not self._journalctl(name, arguments, lambda _: "", entries=1, limit=_ONE_ENTRY).entries
 
     def _is_own(self, fields: dict[str, str]) -> bool:
         # All that a user's units print is also filed under the system's user@UID.service.
         return self.scope == "user" or not fields.get("_SYSTEMD_USER_UNIT")
 
     def unfiled_entries(
-        self, tags: Sequence[str], since: float, until: float, mask: Callable[[str], str]
+        self, unit: Unit, tags: Sequence[str], since: float, until: float, mask: Callable[[str], str]
     ) -> list[Entry]:
-        """The entries with these tags, between two moments, that belong to no unit."""
+        """The entries with these tags, between two moments, that are in the journal of `unit` and belong to none."""
         window = (f"@{since:.6f}", f"@{until:.6f}")
         arguments = [f"--since={window[0]}", f"--until={window[1]}", *(f"SYSLOG_IDENTIFIER={tag}" for tag in tags)]
 
@@ -194,7 +210,9 @@ class Commands:
             return "_SYSTEMD_INVOCATION_ID" not in fields
 
         name = ("unfiled", *window, *tags)
-        return self._journalctl(name, arguments, mask, unfiled, entries=_UNFILED_ENTRIES).entries
+        return self._journalctl(
+            name, [*journals_of([unit]), *arguments], mask, unfiled, entries=_UNFILED_ENTRIES
+        ).entries
 
     def _journalctl(
         self,

@@ -23,6 +23,7 @@ from ...domain.unseen import Unseen
 from ...ports import Clock, HostError, Output
 from . import settings
 from .commands import READ_TIMEOUT, Commands
+from .namespaces import namespace_of
 from .times import wall_clock
 from .units import Moment, Unit, number
 
@@ -70,6 +71,7 @@ class Glimpser:
             reader.read(list(units.values()), self._ahead)
             silent = {key for key, unit in units.items() if reader.may_be_hidden(unit)}
             hidden = silent if silent and not commands.sees_the_manager() else set()
+            hidden |= {key for key in silent - hidden if commands.hides_the_journal_of(units[key])}
             why, step = "The journal shows this user nothing of them.", commands.journal_advice
         except HostError as error:
             hidden = set() if error.kind == "timeout" else set(units)
@@ -90,10 +92,13 @@ class _Reader:
 
     def read(self, units: Sequence[Unit], ahead: tuple[float, Background[Ends]] | None) -> None:
         """`ahead` is a broad read, and when it began. It knows nothing of a run that has started since."""
+        apart = [unit for unit in units if namespace_of(unit)]  # A broad read is of the default journal.
+        units = [unit for unit in units if not namespace_of(unit)]
         if ahead is not None:
             units = self._keep(ahead[1].result(), units, read_at=ahead[0])
         elif len(units) > _GROUP:
             units = self._ask(units, (), _SHARE * len(units))
+        units += apart
         groups = deque(units[start : start + _GROUP] for start in range(0, len(units), _GROUP))
 
         def work() -> None:
@@ -112,14 +117,14 @@ class _Reader:
     def _read_group(self, units: Sequence[Unit]) -> None:
         share = _SHARE
         while units and share <= _MOST and self._clock.monotonic() < self._deadline:
-            short = self._ask(units, [unit["Id"] for unit in units], share * len(units))
+            short = self._ask(units, units, share * len(units))
             share *= 16 if len(short) == len(units) else 1  # Their lines are long.
             units = short
 
-    def _ask(self, units: Sequence[Unit], names: Sequence[str], limit: int) -> list[Unit]:
+    def _ask(self, units: Sequence[Unit], asked: Sequence[Unit], limit: int) -> list[Unit]:
         """Keep the glimpses that one read completes, and return the units that are still short."""
         timeout = max(self._deadline - self._clock.monotonic(), 0.1)
-        return self._keep(_read(self._commands, names, limit, timeout), units, read_at=inf)
+        return self._keep(_read(self._commands, asked, limit, timeout), units, read_at=inf)
 
     def _keep(self, ends: Ends, units: Sequence[Unit], *, read_at: float) -> list[Unit]:
         self._complained |= ends.complained
@@ -130,8 +135,8 @@ class _Reader:
         return [unit for unit in units if unit["Id"] not in self.found]
 
 
-def _read(commands: Commands, names: Sequence[str], limit: int, timeout: float = READ_TIMEOUT) -> Ends:
-    return parse_ends(commands.latest_lines(names, min(max(limit, _LEAST), _MOST), timeout), commands.scope)
+def _read(commands: Commands, asked: Sequence[Unit], limit: int, timeout: float = READ_TIMEOUT) -> Ends:
+    return parse_ends(commands.latest_lines(asked, min(max(limit, _LEAST), _MOST), timeout), commands.scope)
 
 
 def parse_ends(listing: Output, scope: str) -> Ends:

@@ -20,7 +20,7 @@ from .journal import Entry
 from .properties import DETAILS
 from .units import Unit, number
 
-_PROPERTIES = f"Id,ExecStart,StandardOutput,StandardError,FragmentPath,DropInPaths,{DETAILS}"
+_PROPERTIES = f"Id,ExecStart,StandardOutput,StandardError,FragmentPath,DropInPaths,LogNamespace,{DETAILS}"
 _FIRST_READ, _READ, _LARGEST_READ = 512 << 10, 4 << 20, 16 << 20
 """Bytes of JSON. The first holds about 800 entries, and the last is for a single entry that is larger than a read."""
 _COST = 3
@@ -112,7 +112,7 @@ class _Journal:
         argv = [
             *("journalctl", "--no-pager", "--reverse", "--all", "--output=json"),
             f"--output-fields={','.join(journal.FIELDS)}",
-            f"--user-unit={name}" if scope == "user" else f"--unit={name}",
+            *self._commands.of_unit(self._unit),
             *start,
         ]
         host = reading(self._host, "journal", scope, "search", name)
@@ -124,7 +124,8 @@ class _Journal:
 
     def _doubts(self, output: Output, span: Span) -> list[str]:
         """Why the first read may not show all that the unit wrote."""
-        if (not output.stdout or output.stderr.strip()) and not self._commands.sees_the_manager():
+        closed = (not output.stdout or output.stderr.strip()) and not self._commands.sees_the_manager()
+        if closed or self._commands.hides_the_journal_of(self._unit):
             return [f"The journal cannot be read in full by this user. {self._commands.journal_advice}"]
         if output.code and output.stderr.strip():
             return [f"journalctl failed: {output.stderr.strip()}"]

@@ -121,7 +121,10 @@ def _entries(
 ) -> list[Entry] | None:
     """None if the journal cannot be read, as opposed to holding nothing of this unit."""
     try:
-        entries, complaint = commands.unit_entries(unit["Id"], limit, mask)
+        if commands.hides_the_journal_of(unit):
+            warnings.append(f"The journal of its LogNamespace= shows nothing. {commands.journal_advice}")
+            return None
+        entries, complaint = commands.unit_entries(unit, limit, mask)
         if entries and restarted_at is not None:
             entries = _with_the_run_before(commands, unit, entries, restarted_at, mask)
         if not entries and (complaint or number(unit, "ExecMainPID")):
@@ -144,7 +147,7 @@ def _with_the_run_before(
     whole = any(entry.kind == journal.STARTED for entry in earlier)
     if not whole and len(earlier) < MAX_LINES // 2:
         with suppress(HostError):
-            before = commands.entries_before(unit["Id"], restarted_at, MAX_LINES, mask)
+            before = commands.entries_before(unit, restarted_at, MAX_LINES, mask)
             # The manager's word of the start falls in the gap, and without it the two runs would read as one.
             start = Entry(restarted_at, "", unit["Id"], unit.get("InvocationID", ""), True, journal.STARTED, {})
             return [*(entry for entry in before if entry.at < restarted_at), start, *entries[len(earlier) :]]

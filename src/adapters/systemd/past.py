@@ -31,7 +31,7 @@ _LAG = 1.0
 _UNFILED_READS = 24
 _PROPERTIES = (
     "Id,LoadState,MainPID,ExecStart,EnvironmentFiles,StandardOutput,StandardError,FragmentPath,DropInPaths,"
-    f"NeedDaemonReload,User,{DETAILS}"
+    f"NeedDaemonReload,User,LogNamespace,{DETAILS}"
 )
 
 
@@ -81,7 +81,8 @@ class SystemdPast:
         runs = {crash: cast(Run, crash.handle) for crash in crashes}
         self._show([run.unit for run in runs.values()])
         with suppress(HostError):
-            found = self._archive.entries_of_runs([run.invocation for run in runs.values() if run.invocation])
+            invocations = [run.invocation for run in runs.values() if run.invocation]
+            found = self._archive.entries_of_runs(invocations, filter(None, self._units.values()))
             return {crash: self._lines(crash, found.get(run.invocation, [])) for crash, run in runs.items()}
         return {}
 

@@ -7,7 +7,7 @@ PROPERTIES = (
     "InvocationID,WantedBy,TriggeredBy,CanReload,RefuseManualStart,RefuseManualStop,ExecStart,WorkingDirectory,User,"
     "EnvironmentFiles,Names,Transient,NeedDaemonReload,ExecMainStartTimestamp,ExecMainExitTimestamp,"
     "ControlGroup,FreezerState,FragmentPath,DropInPaths,StandardOutput,StandardError,Restart,RequiredBy,BusName,"
-    "InactiveExitTimestamp,ActiveExitTimestampMonotonic"
+    "InactiveExitTimestamp,ActiveExitTimestampMonotonic,LogNamespace"
 )
 _OF_A_TRIGGER = (
     "Triggers,TimersCalendar,TimersMonotonic,NextElapseUSecRealtime,NextElapseUSecMonotonic,LastTriggerUSec,"

@@ -31,7 +31,7 @@ def with_unfiled_entries(
     since = max(run[0].at - 0.1, end - _BEFORE_THE_END)
     found: list[Entry] = []
     with suppress(HostError):
-        found = commands.unfiled_entries(tags, since, end + _LAG, mask) if tags else []
+        found = commands.unfiled_entries(unit, tags, since, end + _LAG, mask) if tags else []
     found = [entry for entry in found if entry not in run]
     main = number(unit, "ExecMainPID") or 0
     streams = {_stream(entry) for entry in run} | {_stream(entry) for entry in found if _pid(entry) == main}
