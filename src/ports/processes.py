@@ -40,7 +40,7 @@ class Processes(Protocol):
         """If a connection waits on this cluster worker's channel, a text that changes whenever it takes one."""
 
     def listening(self, scopes: Scopes, table: Callable[[], ProcessTable]) -> Sequence[Listening]:
-        """The listening sockets. `table` waits for the first reading of the table. Raises HostError."""
+        """The listening sockets, with their queues on Linux. `table` waits for the table. Raises HostError."""
 
     def ports_alone(self, scopes: Scopes, table: ProcessTable) -> Sequence[Listening]:
         """The TCP listeners without their queues, for where `listening` fails. Raises HostError."""

@@ -42,6 +42,7 @@ def start(system, request):
     system.write_file("systemd-journald@.socket", SOCKET)
     system.write_file("systemd-journald-varlink@.socket", VARLINK)
     system.write_file("systemd-journald@.service", JOURNALD)
+    system.write("systemd-journald-sync@", "Type=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true")  # For 257
 
     def start(name, script, last_line):
         system.start(name, f"LogNamespace={namespace}\nExecStart=/bin/sh {write_app(f'{name}.sh', script)}")

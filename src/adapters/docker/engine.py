@@ -13,6 +13,7 @@ from ...domain.errors import NurseError
 from ...domain.redaction import one_line, redact
 from ...ports import Clock, Host, HostError
 from ...ports.host import Reply, Request, Scrub, ask, reading
+from ..host.presence import is_linux
 from . import containers, events
 from .activation import check_it_is_awake
 from .containers import Details, Summary
@@ -88,10 +89,11 @@ class Engine:
         return False
 
     def _unreadable(self, error: HostError) -> NurseError:
+        its_log = "`journalctl -u docker`" if is_linux(self.host) else "the log of Docker Desktop or Colima"
         why, step = {
             "timeout": (
                 f"Docker did not answer on {self.socket} within {READ_TIMEOUT:.0f} s.",
-                "Its containers may still be running: see `systemctl status docker` and `journalctl -u docker`.",
+                f"Its containers may still be running: see {its_log}.",
             ),
             "denied": (
                 f"This user may not use Docker's socket, {self.socket}.",
@@ -99,7 +101,7 @@ class Engine:
             ),
             "refused": (
                 f"Docker is not running, but has left its socket, {self.socket}.",
-                "See why with `journalctl -u docker`, and start it. If it is no longer used, delete the socket.",
+                f"See why in {its_log}, and start it. If it is no longer used, delete the socket.",
             ),
         }.get(error.kind, (f"Docker could not be read: {error}.", "See whether `docker ps` works."))
         return NurseError(one_line(why), step)

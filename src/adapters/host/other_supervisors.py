@@ -11,6 +11,7 @@ from ...domain.processes.trees import MANAGER, PM2_DAEMON
 from ...domain.redaction import one_line
 from ...domain.unseen import Unseen
 from ...ports import Host, HostError
+from .pm2_home import daemon_pid, own_home
 
 PM2_SOCKETS = ("/rpc.sock", "/pub.sock")
 
@@ -25,10 +26,9 @@ def manager_uid(process: Process) -> int | None:
 
 def other_supervisors(host: Host, table: ProcessTable, sockets: Sequence[Listening]) -> Iterator[Unseen]:
     caller = host.caller()
-    own_home = caller.variables.get("PM2_HOME") or posixpath.join(caller.home, ".pm2")
     for pid, home in sorted(_pm2_homes(host, table, sockets).items()):
         with suppress(HostError):  # It has ended, or its home is in a container.
-            if not _is_callers(host, pid, home, own_home):
+            if not _is_callers(host, pid, home):
                 host.stat(posixpath.join(home, "rpc.sock"))
                 user = host.stat(f"/proc/{pid}").owner
                 yield Unseen(
@@ -63,13 +63,10 @@ def _pm2_homes(host: Host, table: ProcessTable, sockets: Sequence[Listening]) ->
     return homes
 
 
-def _is_callers(host: Host, pid: int, home: str, own_home: str) -> bool:
-    own_socket = host.caller().variables.get("PM2_DAEMON_RPC_PORT") or posixpath.join(own_home, "rpc.sock")
-    if posixpath.normpath(own_socket) == posixpath.join(home, "rpc.sock"):
-        return True
-    with suppress(HostError, ValueError):  # One home can have two names.
-        return int(host.tail(posixpath.join(own_home, "pm2.pid"), limit=32).text) == pid
-    return False
+def _is_callers(host: Host, pid: int, home: str) -> bool:
+    own_socket = host.caller().variables.get("PM2_DAEMON_RPC_PORT") or posixpath.join(own_home(host), "rpc.sock")
+    same_name = posixpath.normpath(own_socket) == posixpath.join(home, "rpc.sock")
+    return same_name or daemon_pid(host, own_home(host)) == pid  # One home can have two names.
 
 
 def _look(user: str | None, variable: str, supervisor: str) -> str:

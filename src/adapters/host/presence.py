@@ -1,4 +1,4 @@
-"""Whether a path is there."""
+"""Whether a path, or Linux's /proc, is there."""
 
 from ...ports import Host, HostError
 
@@ -10,3 +10,8 @@ def is_missing(host: Host, path: str) -> bool:
     except HostError as error:
         return error.kind == "missing"
     return False
+
+
+def is_linux(host: Host) -> bool:
+    """False only where it is certain that there is no /proc, as on macOS. A replay answers as its machine did."""
+    return not is_missing(host, "/proc/self")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from ...domain.processes.readings import Activity, Process, ProcessTable
-from ...domain.processes.trees import unit_group
+from ...domain.processes.trees import PM2_DAEMON, unit_group
 from ...domain.redaction import one_line
 
 # One grep costs half the processor time of `ps -o cgroup`, and is there where procps is not. It begins each line
@@ -95,8 +95,11 @@ def only_proc(text: str, pids: Container[int]) -> str:
     return "\n".join(kept)
 
 
-def parse_ps(text: str) -> ProcessTable:
-    """Raises ValueError if this is not what FROM_PS prints. It does not say when a process started, only its age."""
+def parse_ps(text: str, pm2_daemon: int | None = None) -> ProcessTable:
+    """Raises ValueError if this is not what FROM_PS prints. It does not say when a process started, only its age.
+
+    The process with the PID `pm2_daemon` gets the name that it has on Linux. On macOS it is called `node`.
+    """
     processes = {}
     for columns in (line.split(None, 6) for line in text.split("\n")):
         if len(columns) == 7 and columns[0].isdecimal():
@@ -106,7 +109,7 @@ def parse_ps(text: str) -> ProcessTable:
             processes[int(pid)] = Process(
                 pid=int(pid),
                 parent=int(parent),
-                name=_shown(name.strip()),
+                name=PM2_DAEMON if int(pid) == pm2_daemon else _shown(name.strip()),
                 state=state[0],
                 started=-age,
                 age=age,

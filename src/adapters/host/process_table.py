@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from attrs import frozen
 
@@ -15,6 +16,8 @@ from ...ports.host import FilesReadsByName, Output, Scrub, reading
 from ...ports.processes import Scopes
 from . import proc_text, socket_text
 from .other_supervisors import PM2_SOCKETS, manager_uid, other_supervisors
+from .pm2_home import daemon_pid, own_home
+from .presence import is_linux
 
 _TIMEOUT = 10.0
 _LIMIT = 16 << 20
@@ -43,7 +46,8 @@ class HostProcesses:
         except HostError as error:
             if error.kind == "timeout" or any(scope.group for scope in scopes.values()):
                 raise
-        return self._table(proc_text.FROM_PS, proc_text.parse_ps, proc_text.only_ps, scopes, turn)
+        parse = partial(proc_text.parse_ps, pm2_daemon=daemon_pid(self.host, own_home(self.host)))
+        return self._table(proc_text.FROM_PS, parse, proc_text.only_ps, scopes, turn)
 
     def _table(
         self,
@@ -122,7 +126,12 @@ class HostProcesses:
         # To name control groups, ss walks them all. That is worth it only for units whose processes are closed to us.
         closed = not root and any("/user@" not in group for group in groups)
         argv = ("ss", "-Hlnpe" if closed else "-Hlnp", socket_text.TABLES)
-        return socket_text.parse_listening(self._run(("sockets", "ss"), argv, scrub))
+        try:
+            return socket_text.parse_listening(self._run(("sockets", "ss"), argv, scrub))
+        except HostError:
+            if is_linux(self.host):
+                raise
+        return self.ports_alone(scopes, table())
 
     def ports_alone(self, scopes: Scopes, table: ProcessTable) -> Sequence[Listening]:
         def scrub(text: str) -> str:

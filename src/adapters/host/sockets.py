@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
+from ...domain.processes.trees import PM2_DAEMON
 from ...domain.repair.values import Lineage
 from ...ports import Host, HostError
 from ...ports.host import reading
 from ...ports.sockets import Listener
+from .pm2_home import daemon_pid, own_home
 from .processes import lineage_of
 
 _TIMEOUT = 3.0
@@ -24,12 +26,20 @@ class HostSockets:
     host: Host
 
     def listeners(self, port: int) -> Sequence[Listener]:
-        found = ((one, one.program or "") for one in self._listeners(port))
-        return [evolve(one, stands_in=_stands_in(name), forwards=name.startswith(_FORWARDERS)) for one, name in found]
+        return [
+            evolve(one, stands_in=self._stands_in(one), forwards=(one.program or "").startswith(_FORWARDERS))
+            for one in self._listeners(port)
+        ]
 
     def lineage(self, pid: int) -> Lineage:
         lineage = lineage_of(self.host, pid)
         return evolve(lineage, units=tuple(key for key in lineage.units if not key.startswith("system:user@")))
+
+    def _stands_in(self, listener: Listener) -> str | None:
+        """The caller's own daemon is known by its PID, and any other by its name."""
+        own = listener.pid is not None and listener.pid == daemon_pid(self.host, own_home(self.host))
+        is_a_daemon = own or (listener.program or "").startswith(PM2_DAEMON)
+        return "the pm2 daemon, for one of its cluster-mode apps" if is_a_daemon else None
 
     def _listeners(self, port: int) -> list[Listener]:
         for ask in (self._from_ss, self._from_kernel):
@@ -74,10 +84,6 @@ class HostSockets:
         if not found and self.host.caller().uid:
             raise HostError("denied", "lsof cannot see other users' sockets")
         return [Listener(address=_address(name), pid=int(pid), program=program) for pid, program, name in found]
-
-
-def _stands_in(program: str) -> str | None:
-    return "the pm2 daemon, for one of its cluster-mode apps" if program.startswith("PM2 v") else None
 
 
 def _address(endpoint: str) -> str:

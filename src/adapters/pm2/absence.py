@@ -13,6 +13,7 @@ Otherwise pm2 is no longer in use.
 
 import posixpath
 from contextlib import suppress
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ...domain.errors import AbsentError, NurseError
@@ -21,6 +22,8 @@ from ...domain.outage import OutageError
 from ...domain.quantities import duration
 from ...domain.redaction import one_line
 from ...ports import Clock, Host, HostError
+from ...ports.host import reading
+from ..host.presence import is_linux
 from .daemon import Daemon
 from .dump import SavedApp, read_dump
 from .events import own_lines
@@ -34,6 +37,8 @@ _DAY = 86400
 _MISSED_AFTER_A_KILL = _DAY
 # Longer than an owner is likely to be away.
 _MISSED_AFTER_A_DEATH = 30 * _DAY
+_TITLE = "God Daemon"
+_PS_SECONDS = 3.0
 _RESURRECT = "Bring them back with `pm2 resurrect`."
 
 
@@ -63,7 +68,7 @@ def why_no_daemon(host: Host, clock: Clock, daemon: Daemon) -> NurseError | None
     if (pid := daemon.pid()) and _is_a_daemon(host, pid):
         return NurseError(
             f"The pm2 daemon in {home} is running as PID {pid}, but its socket is gone or does not listen.",
-            f"Its apps may still be running: `ps -f --ppid {pid}` lists them. Any pm2 command starts a new daemon.",
+            f"Its apps may still be running: `pgrep -lP {pid}` lists them. Any pm2 command starts a new daemon.",
         )
     try:
         dump = read_dump(host, daemon.home)
@@ -109,16 +114,28 @@ def _survivor(host: Host, app: SavedApp) -> int | None:
     """An app in fork mode can outlive a daemon that is killed outright."""
     with suppress(HostError, ValueError):
         pid = int(host.tail(app.pid_file, limit=32).text) if app.pid_file else None
-        return pid if pid and host.stat(f"/proc/{pid}") else None
+        return pid if pid and (host.stat(f"/proc/{pid}") if is_linux(host) else _may_run(host, pid, "")) else None
     return None
 
 
 def _is_a_daemon(host: Host, pid: int) -> bool:
     """The pid in an old file may be another process's by now."""
-
-    def title(command: str) -> str:
-        return "God Daemon" if "God Daemon" in command else ""
-
+    if not is_linux(host):
+        return _may_run(host, pid, _TITLE)
     with suppress(HostError):
-        return bool(title(host.tail(f"/proc/{pid}/cmdline", limit=4096, scrub=title).text))
+        return _TITLE in host.tail(f"/proc/{pid}/cmdline", limit=4096, scrub=partial(_only, _TITLE)).text
     return False
+
+
+def _may_run(host: Host, pid: int, title: str) -> bool:
+    """False only if `ps` says that no process with that PID has `title` in its command line."""
+    with suppress(HostError):
+        argv, asked = ["ps", "-ww", "-o", "command=", "-p", str(pid)], reading(host, "pm2", "process", str(pid))
+        output = asked.run(argv, timeout=_PS_SECONDS, limit=4096, scrub=partial(_only, title))
+        return title in output.stdout if output.code == 0 else bool(output.stderr.strip())
+    return True
+
+
+def _only(title: str, command: str) -> str:
+    """What is recorded of a command line, which may hold secrets."""
+    return title if title in command else ""

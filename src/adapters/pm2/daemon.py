@@ -11,6 +11,7 @@ from ...domain.service import Service
 from ...ports import Clock, Host, HostError, Listing
 from ...ports.host import reading
 from ..host.logfiles.reading import Piece, read_back
+from ..host.pm2_home import daemon_pid
 from . import events, processes, rpc
 from .processes import Process
 from .table import build_services
@@ -41,9 +42,7 @@ class Daemon:
         )
 
     def pid(self) -> int | None:
-        with suppress(HostError, ValueError):
-            return int(self._host.tail(posixpath.join(self.home, "pm2.pid"), limit=32).text)
-        return None
+        return daemon_pid(self._host, self.home)
 
     def may_be_running(self) -> bool:
         """False only if it is certain that nothing listens on its socket."""

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ...domain.errors import AbsentError, NurseError
+from ...domain.errors import AbsentError, NoTraceError, NurseError
 from ...domain.identity import Scope
 from ...domain.logs.lines import MAX_LINES
 from ...domain.redaction import one_line, printable
 from ...ports import Clock
 from ...ports.host import Host, HostError, Output, Scrub, reading
+from ..host.presence import is_linux, is_missing
 from . import journal, units
 from .journal import Entry, Page
 from .namespaces import journals_of, namespace_of
@@ -97,11 +98,16 @@ class Commands:
             output = self.systemctl(*arguments, name=name, scrub=scrub, timeout=timeout)
         except HostError as error:
             if error.kind == "missing":
-                raise AbsentError("systemctl was not found.", "If this machine has systemd, put it on PATH.") from error
+                raise self._without_systemctl() from error
             raise self._unreadable(str(error), hung=error.kind == "timeout") from error
         if (output.code and output.stderr.strip()) or not output.complete:
             raise self._unreadable(output.stderr.strip().split("\n")[0] or "its answer was too long", hung=False)
         return output.stdout
+
+    def _without_systemctl(self) -> AbsentError:
+        if is_missing(self._host, "/run/systemd/system") or not is_linux(self._host):
+            return NoTraceError("This machine does not run systemd.", "Its services may be another supervisor's.")
+        return AbsentError("systemctl was not found.", "If this machine has systemd, put it on PATH.")
 
     def _unreadable(self, why: str, *, hung: bool) -> NurseError:
         if hung:

@@ -63,7 +63,7 @@ def _sockets_unseen(error: HostError) -> Unseen:
     return Unseen(
         what="queues of listening sockets",
         why=f"A service that has stopped accepting connections would not be noticed: {error}.",
-        next_step="On Linux, install iproute2. Elsewhere, set a probe in config.toml." if missing else "Try `ss -lnt`.",
+        next_step="Install it: `ss` comes with iproute2." if missing else "Try that command by hand.",
         fault=not missing,
     )
 

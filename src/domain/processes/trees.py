@@ -80,13 +80,13 @@ def _own(tree: Sequence[Process], root: int | None) -> Tree:
 
 
 def cluster_workers(processes: Mapping[int, Process]) -> dict[int, int]:
-    """The daemon of each pm2 cluster worker, by PID. An app in fork mode leads a session of its own instead."""
+    """The daemon of each pm2 cluster worker, by PID. An app in fork mode leads a session of its own instead.
+
+    Where sessions are not known, as on macOS, any of a daemon's apps may be a worker.
+    """
     daemons = {one.pid for one in processes.values() if one.name.startswith(PM2_DAEMON)}
-    return {
-        one.pid: one.parent
-        for one in processes.values()
-        if one.parent in daemons and one.alive and one.session not in (0, one.pid)
-    }
+    children = (one for one in processes.values() if one.parent in daemons and one.alive)
+    return {one.pid: one.parent for one in children if one.session != one.pid}
 
 
 def sockets_of(
