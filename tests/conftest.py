@@ -20,6 +20,16 @@ def state(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _empty_home(request, tmp_path_factory, monkeypatch):
+    """Nor does one outside the box find this user's pm2, Hermes or user units."""
+    if request.path.parent.name != "live":
+        for name in [name for name in os.environ if name.startswith(("PM2_", "HERMES_", "XDG_", "DBUS_"))]:
+            monkeypatch.delenv(name)
+        for name in ("HOME", "XDG_RUNTIME_DIR"):
+            monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp()))
+
+
 @pytest.fixture
 def limits(state):
     """Repair limits that keep a test short, and a function that changes them."""

@@ -96,5 +96,6 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         used = {*item.fixturenames, *map(str, parameters)}
         about_systemd = used & {"systemd", "system"} or item.path.name.startswith("test_systemd")
-        if about_systemd and not used & {"pm2", "bare_hermes", "docker", "supervisord"}:
+        about_more = used & {"pm2", "bare_hermes", "docker", "supervisord"} or item.path.name.startswith("test_mcp")
+        if about_systemd and not about_more:
             item.add_marker("systemd")
