@@ -14,4 +14,4 @@ def is_missing(host: Host, path: str) -> bool:
 
 def is_linux(host: Host) -> bool:
     """False only where it is certain that there is no /proc, as on macOS. A replay answers as its machine did."""
-    return not is_missing(host, "/proc/self")
+    return not is_missing(host, f"/proc/{host.caller().pid}")

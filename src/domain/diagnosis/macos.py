@@ -4,6 +4,7 @@ Rules are written for Linux. Each key is a whole code span of theirs, with its p
 """
 
 _LISTENERS = "lsof -nP -iTCP -sTCP:LISTEN"
+_KERNEL_LOG = "/usr/bin/log show --last 1h --predicate 'processID == 0'"
 _CRASH_REPORTS = "ls -t ~/Library/Logs/DiagnosticReports"
 
 COMMANDS = {
@@ -15,9 +16,9 @@ COMMANDS = {
         "ip -br addr": "ifconfig",
         "getent hosts {subject}": "dscacheutil -q host -a name {subject}",
         "free -m": "memory_pressure",
-        "journalctl -k -g oom": "sudo dmesg | grep -i memorystatus",
-        "dmesg -T | grep -i oom": "sudo dmesg | grep -i memorystatus",
-        "dmesg": "sudo dmesg",
+        "journalctl -k -g oom": f"{_KERNEL_LOG} | grep -i memorystatus",
+        "dmesg -T | grep -i oom": f"{_KERNEL_LOG} | grep -i memorystatus",
+        "dmesg": _KERNEL_LOG,
         "coredumpctl info": _CRASH_REPORTS,
         "top -H -b -n 1 -p {pid}": "sample {pid} 1",
         "ps -o pid,stat,wchan:32,comm -p {pid}": "sample {pid} 1",
