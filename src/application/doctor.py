@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from ..domain import names
 from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
 from ..domain.probes.values import Entry
+from ..domain.quantities import first_few
 from ..domain.redaction import one_line
 from ..domain.table import Table
 from ..ports.supervisor import ExaminesItself
 from .probe_owners import ambiguity, best_matches, could_name, matches
 from .survey import Survey
 from .triage import Rulebook
+
+if TYPE_CHECKING:
+    from ..domain.repair.guards import Policy
+    from .hosts.fleet import Fleet
 
 
 def examine_supervisors(survey: Survey, table: Table) -> Iterator[DoctorItem]:
@@ -48,6 +54,26 @@ def examine_entries(entries: Sequence[Entry], survey: Survey, table: Table) -> I
         else:
             unknown = names.unknown_name(entry.name, table.services, ())
             yield DoctorItem("probes", "fail", f"{heading} in config.toml is not used. {unknown}")
+
+
+def examine_protected(load_policy: Callable[[], "Policy"], table: Table, fleet: "Fleet | None") -> Iterator[DoctorItem]:
+    """What each of the `protected` patterns covers. One that matches nothing may be for a service yet to come."""
+    try:
+        patterns = load_policy().protected
+    except NurseError:
+        return  # config.toml has an item of its own.
+    own = table
+    if fleet is not None and not all(names.may_cover(pattern, None) and "*" not in pattern for pattern in patterns):
+        table = fleet.tables("all", lambda: own, supervisor="all", include_system=True)
+    unseen = f" It may be for {first_few([one.what for one in table.unseen], 3)}, which could not be seen."
+    for pattern in patterns:
+        shown = f"'{one_line(pattern, 80)}'"
+        if keys := [service.key for service in table.services if names.covers(pattern, service)]:
+            yield DoctorItem("protected", "ok", f"{shown} covers {first_few(keys, 5)}.")
+        else:
+            close = names.unknown_name(pattern, table.services, ()).next_step
+            why = f"{shown} matches no service, so it protects nothing. {close}"
+            yield DoctorItem("protected", "off", why + unseen * bool(table.unseen))
 
 
 def _settings_of(entry: Entry) -> str:

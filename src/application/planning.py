@@ -1,19 +1,22 @@
 """Works out all that a repair would do, and puts it to every guard but the person. Nothing is changed or recorded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 
 from attrs import evolve, frozen
 
 from ..domain.errors import NurseError
 from ..domain.identity import ServiceId
-from ..domain.names import passed_over
-from ..domain.repair import guards
+from ..domain.names import former_keys, passed_over
+from ..domain.repair import guards, one_try
 from ..domain.repair.guards import Policy
-from ..domain.repair.values import Effects, Footprint, Lineage, Plan, Refusal, Stamp
-from ..domain.service import Action, Service
+from ..domain.repair.unfinished import unfinished_restart
+from ..domain.repair.values import Lineage, Plan, Refusal, Stamp
+from ..domain.service import Service
+from ..domain.timeline.prior_changes import Trace
 from ..ports import Clock, Ledger
-from ..ports.prior_changes import RecallsThePast
-from ..ports.supervisor import ForeseesEffects, RunsUnderOthers, StartedByCommands
+from .effects import effects_of
+from .peers import peer_in
+from .recent_changes import RecentChanges
 from .survey import Survey
 from .triage import Triage
 
@@ -22,12 +25,22 @@ from .triage import Triage
 class Allowed:
     """A plan that the guards let through, and the policy that they applied.
 
-    `stop_seconds` is how long its supervisor lets the service take to stop.
+    `stop_seconds` is how long its supervisor lets the service take to stop. `counted` holds the attempts that its
+    cooldown was worked out from, and `on_record` those that the ledger then had under its key.
     """
 
     plan: Plan
     policy: Policy
     stop_seconds: float
+    counted: Sequence[Stamp]
+    on_record: Sequence[Stamp]
+
+    def objection(self, attempts: Sequence[Stamp], now: Stamp) -> Refusal | None:
+        """Why it may not be made after all, now that the ledger has these `attempts`. Another process may be ahead."""
+        plan, known = self.plan, [one.epoch for one in self.on_record]
+        added = [one for one in attempts if one.epoch not in known]
+        cooldown = guards.check_cooldown(plan.service.key, plan.action, [*self.counted, *added], now, self.policy)
+        return cooldown or (guards.try_is_taken(plan) if added else None)
 
 
 @frozen
@@ -47,8 +60,11 @@ class Planner:
     load_policy: Callable[[], Policy]
     lineage: Callable[[], Lineage]
 
-    def assess(self, target: str | ServiceId, action: str) -> Allowed | Refused:
-        """`target` is a name as it was typed, or the identity of a service that was planned for before."""
+    def assess(self, target: str | ServiceId, action: str, *, granted: str | None = None) -> Allowed | Refused:
+        """`target` is a name as it was typed, or the identity of a service that was planned for before.
+
+        `granted` is the ground for a try that this very repair was given a moment ago, and has since removed.
+        """
         allowed = guards.allowed_action(action)
         if isinstance(allowed, Refusal):
             return Refused(allowed)
@@ -57,23 +73,36 @@ class Planner:
             policy = self.load_policy()
             service, namesakes = self._service(target)
             plan = Plan(service=service, action=allowed, diagnosis=self.triage.each([service])[0])
-            effects = effects_of(self.survey, service, allowed)
-            attempts, now = self.ledger.attempts(service.key), stamp(self.clock)
-            waits = guards.cooldown_warnings(allowed, attempts, now, policy)
-            notes = (*effects.notes, *_notes_on_managers(self.survey, service))
+            effects, lineage = effects_of(self.survey, service, allowed), self.lineage()
             plan = evolve(
                 plan,
                 takes_down=effects.takes_down,
-                warnings=(*namesakes, *notes, *guards.plan_warnings(allowed, plan.diagnosis), *waits),
+                hazards=effects.hazards,
                 reloads_definitions=effects.reloads_definitions,
+                machine=lineage.machine,
             )
-            refusal = guards.check_guards(plan, policy, self.lineage())
+            on_record, now = self.ledger.attempts(service.key), stamp(self.clock)
+            attempts = self._counted(plan, on_record)
+            if guards.meets_the_loop_guard(plan):
+                plan = evolve(plan, one_try=granted or self._ground_for_a_try(plan, attempts))
+            warnings = (
+                *namesakes,
+                *filter(None, [plan.one_try]),
+                *dict.fromkeys(one.why for one in plan.hazards),
+                *effects.notes,
+                *(() if plan.one_try else guards.plan_warnings(allowed, plan.diagnosis)),
+                *guards.cooldown_warnings(allowed, attempts, now, policy),
+            )
+            plan = evolve(plan, warnings=warnings)
+            refusal = effects.refusal or guards.check_guards(plan, policy, lineage)
             refusal = refusal or guards.check_cooldown(service.key, allowed, attempts, now, policy)
         except NurseError as error:
             return Refused(Refusal(error.problem, error.next_step), plan)
         if refusal is not None:
             return Refused(refusal, plan)
-        return Allowed(plan=plan, policy=policy, stop_seconds=effects.stop_seconds)
+        return Allowed(
+            plan=plan, policy=policy, stop_seconds=effects.stop_seconds, counted=attempts, on_record=on_record
+        )
 
     def _service(self, target: str | ServiceId) -> tuple[Service, tuple[str, ...]]:
         """The service, and warnings about its name. A name that may also mean an unread service is refused."""
@@ -84,36 +113,26 @@ class Planner:
             raise NurseError(f"{target.key} is no longer known to its supervisor.", "List the services: `nurse list`.")
         return service, ()
 
+    def _counted(self, plan: Plan, on_record: Sequence[Stamp]) -> list[Stamp]:
+        """The attempts that it has to wait for. A start that completes a restart is part of that attempt."""
+        service = plan.service
+        completes = unfinished_restart(service, self.ledger.history()) if plan.action == "start" else None
+        own = [one for one in on_record if completes is None or one.epoch != completes.at]
+        return [*own, *(one for key in former_keys(service) for one in self.ledger.attempts(key))]
 
-def _notes_on_managers(survey: Survey, service: Service) -> Iterator[str]:
-    """A sentence for each active service of another supervisor whose command starts this one."""
-    own = survey.supervisors[service.id.owner]
-    if not isinstance(own, StartedByCommands):
-        return
-    for other in survey.outside(service.id.owner):
-        supervisor = survey.supervisors[other.id.owner]
-        command = supervisor.sources(other).command if isinstance(supervisor, RecallsThePast) else ()
-        if (other.active or other.problem) and own.is_started_by(service, command, other.program.directory):
-            yield f"It is managed by {other.key}, which may undo this or fail because of it. Prefer repairing that."
-
-
-def effects_of(survey: Survey, service: Service, action: Action) -> Effects:
-    """What else an action does, under every supervisor. Raises NurseError if one cannot tell."""
-    own = survey.supervisors[service.id.owner]
-    if isinstance(own, ForeseesEffects):
-        effects = own.effects(service, action)
-    else:
-        effects = Effects(takes_down=tuple(own.dependents(service)) if action in ("stop", "restart") else ())
-    if not effects.footprints and action in ("stop", "restart") and service.container is None:
-        pids = frozenset(one.pid for one in service.instances or (service,) if one.pid)
-        bare = Footprint(key=service.key, pids=pids, directory=service.program.directory)
-        effects = evolve(effects, footprints=(bare,) if pids else ())
-    owners = {owner: owner for owner in survey.supervisors}  # A dependent may be another supervisor's.
-    others = [survey.adopt(one, owners.get(one.id.owner, one.id.owner)) for one in effects.takes_down]
-    for owner, guest in survey.supervisors.items():
-        if guest is not own and isinstance(guest, RunsUnderOthers):
-            others += [survey.adopt(one, owner) for mark in effects.footprints for one in guest.ended_with(mark)]
-    return evolve(effects, takes_down=tuple({one.id: one for one in others}.values()))
+    def _ground_for_a_try(self, plan: Plan, attempts: Sequence[Stamp]) -> str | None:
+        records = [one for one in self.ledger.history() if one.service == plan.service.key]
+        if cleared := one_try.ground_in_a_check(plan.diagnosis, records, self.clock.now()):
+            return cleared
+        changes = RecentChanges(self.survey, self.triage.machine[0] if self.triage.machine else None)
+        traces, started = changes.possible_fixes(plan.diagnosis)
+        peer = self.survey.with_key(key) if (key := peer_in(plan.diagnosis)) else None
+        now = self.clock.now()
+        if peer is not None and not peer.problem and peer.uptime_seconds is not None:
+            traces.append(
+                Trace("program", f"{peer.key}, which it could not reach,", "started", now - peer.uptime_seconds)
+            )
+        return one_try.ground_in_a_change(plan, traces, attempts, started=started, now=now)
 
 
 def stamp(clock: Clock) -> Stamp:

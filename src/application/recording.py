@@ -6,9 +6,9 @@ from contextlib import suppress
 from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
 from ..domain.recorded import Recorded
+from .effects import effects_of
 from .examination import recorded_outside
 from .inspecting import inspect, watched_by
-from .planning import effects_of
 from .recent_changes import RecentChanges
 from .survey import Survey
 from .triage import Triage

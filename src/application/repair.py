@@ -11,8 +11,10 @@ from attrs import evolve, frozen
 
 from ..domain.errors import NurseError
 from ..domain.redaction import one_line
-from ..domain.repair import guards
+from ..domain.repair.aftermath import with_aftermath
+from ..domain.repair.unfinished import NOT_FINISHED
 from ..domain.repair.values import Deed, Outcome, Plan, Record, Refusal, Repair, Request
+from ..domain.table import Table
 from ..ports import Approver, Clock, Ledger
 from ..ports.supervisor import ReloadsDefinitions
 from .planning import Allowed, Planner, Refused, stamp
@@ -24,7 +26,7 @@ _LOG = logging.getLogger(__name__)
 NO = Refusal("The repair was not approved.", "Do not retry. Ask the person what they want done instead.")
 NO_APPROVER = Refusal("Nobody was asked: there is no approver.", "Pass an approver that asks a person.")
 _CHANGED = "What this repair would touch has changed since it was planned."
-_INTERRUPTED = "The process that made this repair did not live to verify it."
+_NOT_VERIFIED = "The process that made this repair did not live to verify it."
 
 
 @frozen(kw_only=True)
@@ -107,17 +109,18 @@ class Repairs:
     ) -> Repair:
         if denial := ask(approver, plan):
             return self._decline(request, "denied", denial, plan)
+        before = self.survey.table(include_system=True)  # It may be slow, so the guards come after it.
         verdict = self._assess_again(plan.deed)
         if isinstance(verdict, Allowed) and verdict.plan.reloads_definitions:
             verdict = self._reload_definitions(verdict.plan)
         if isinstance(verdict, Refused):
             return self._decline(request, "refused", verdict.refusal, verdict.plan or plan)
         shown = evolve(verdict.plan, warnings=plan.warnings, reloads_definitions=plan.reloads_definitions)
-        return self._act(request, evolve(verdict, plan=shown), progress)
+        return self._act(request, evolve(verdict, plan=shown), before, progress)
 
-    def _assess_again(self, approved: Deed) -> Allowed | Refused:
-        """Time has passed, and the yes was for that deed alone."""
-        verdict = self.planner.assess(approved.service, approved.action)
+    def _assess_again(self, approved: Deed, granted: str | None = None) -> Allowed | Refused:
+        """Plan an approved deed anew, and refuse it if it would now do more."""
+        verdict = self.planner.assess(approved.service, approved.action, granted=granted)
         if isinstance(verdict, Allowed) and not approved.covers(verdict.plan.deed):
             reason = f"{_CHANGED} It would now {verdict.plan.summary}"
             return Refused(Refusal(reason, "Plan it again, and have that approved."), verdict.plan)
@@ -131,7 +134,7 @@ class Repairs:
                 supervisor.reload_definitions()
         except NurseError as error:
             return Refused(Refusal(error.problem, error.next_step), approved)
-        verdict = self._assess_again(approved.deed)
+        verdict = self._assess_again(approved.deed, approved.one_try)
         if isinstance(verdict, Allowed):
             return verdict
         reason = f"The definitions were reloaded, and nothing else was done. {verdict.refusal.reason}"
@@ -148,15 +151,13 @@ class Repairs:
                 return evolve(result, warnings=(*result.warnings, f"This was not recorded. {error}"))
         return result
 
-    def _act(self, request: Request, allowed: Allowed, progress: Progress | None) -> Repair:
-        plan, policy = allowed.plan, allowed.policy
+    def _act(self, request: Request, allowed: Allowed, before: Table, progress: Progress | None) -> Repair:
+        plan = allowed.plan
         try:
             reservation = self.ledger.reserve(
-                self._record(request, _result(request, plan, "unverified", _INTERRUPTED, None)),
+                self._record(request, _result(request, plan, "unverified", NOT_FINISHED, None)),
                 self.clock.monotonic(),
-                lambda attempts: guards.check_cooldown(
-                    plan.service.key, plan.action, attempts, stamp(self.clock), policy
-                ),
+                lambda attempts: allowed.objection(attempts, stamp(self.clock)),
             )
         except NurseError as error:
             reservation = Refusal(error.problem, error.next_step)
@@ -169,10 +170,15 @@ class Repairs:
                 if progress is not None:
                     progress(message)
 
-        result = self.verifier.act_and_verify(allowed, report)
+        def note_it_is_sent() -> None:
+            with suppress(NurseError):
+                self.ledger.settle(reservation, "unverified", _NOT_VERIFIED)
+
+        result = self.verifier.act_and_verify(allowed, report, note_it_is_sent)
         _LOG.info("%s %s: %s. %s", result.action, result.service, result.outcome, result.reason)
         if result.outcome == "done":
             result = evolve(result, warnings=plan.warnings)  # What will bring it back matters most now.
+        result = with_aftermath(result, before, self.survey.table(include_system=True))
         try:
             self.ledger.settle(reservation, result.outcome, result.reason)
         except NurseError as error:
@@ -195,7 +201,7 @@ def record_of(result: Repair, asked_by: str, at: float) -> Record:
         reason=result.reason,
         asked_by=one_line(asked_by, 200),
         headline=diagnosis.headline if diagnosis else None,
-        summary=diagnosis.summary if diagnosis else None,
+        summary=" ".join(filter(None, [result.plan.diagnosis.summary, result.plan.one_try])) if result.plan else None,
         evidence=(*evidence, *(diagnosis.last_lines if diagnosis else ()))[:12],
     )
 

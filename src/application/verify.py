@@ -1,6 +1,7 @@
 """Carries out an approved plan and watches what comes of it. A supervisor's "ok" proves nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from attrs import evolve, frozen
 
@@ -12,8 +13,10 @@ from ..domain.remembering import ended_at
 from ..domain.repair.guards import BUDGETED, Policy
 from ..domain.repair.values import Outcome, Plan, Repair
 from ..domain.repair.verdict import sign_of, silent_ports, still_awaited, wait_for_stop
+from ..domain.restarts import RestartHistory
 from ..domain.service import Action, Service
 from ..ports import Clock
+from .counters import COUNTERS, with_stored_counters
 from .planning import Allowed
 from .survey import Survey
 from .triage import Triage
@@ -33,8 +36,11 @@ class Verifier:
     triage: Triage
     clock: Clock
 
-    def act_and_verify(self, allowed: Allowed, progress: Progress) -> Repair:
-        """Never raises: once the action may have happened, the caller must hear of it whatever went wrong since."""
+    def act_and_verify(self, allowed: Allowed, progress: Progress, on_sent: Callable[[], None]) -> Repair:
+        """`on_sent` is called once the supervisor has been told all of the action.
+
+        Never raises: once the action may have happened, the caller must hear of it whatever went wrong since.
+        """
         plan = allowed.plan
         watch = _Watch(self.survey, self.triage, self.clock, plan, allowed.policy, progress, self.clock.monotonic())
         progress(f"asking {plan.service.supervisor} to {plan.action} {plan.service.name}")
@@ -45,6 +51,7 @@ class Verifier:
         except Exception as error:
             return watch.result("failed", one_line(f"The supervisor's adapter failed: {error!r}"), _LOOK_AGAIN)
         try:
+            on_sent()
             if not acknowledged and (patience := wait_for_stop(allowed.stop_seconds)):
                 watch, stopped = watch.after_the_stop(patience)
                 acknowledged = stopped and plan.action == "stop"
@@ -111,6 +118,8 @@ class _Watch:
         first: Service | None = None
         up_since: float | None = None
         while (service := self._look()) is not None:
+            if first is None and acknowledged and service.history and service.history.uncounted:
+                self._note_the_start(service)
             first, elapsed = first or service, self._elapsed()
             sign = sign_of(service, first, self.plan.action, elapsed=elapsed, acknowledged=acknowledged)
             if sign == "down":
@@ -137,6 +146,13 @@ class _Watch:
         return self.result(
             "unverified", f"{key} is no longer known to its supervisor.", "List the services: `nurse list`."
         )
+
+    def _note_the_start(self, service: Service) -> None:
+        """Have later looks know that this run was asked for, where its supervisor cannot tell that from a restart."""
+        now = self.clock.now()
+        asked_for = evolve(service, history=RestartHistory(began=now, whole_since=now))
+        with suppress(NurseError), self.survey.snapshots.edit(COUNTERS) as stored:
+            with_stored_counters([asked_for], stored, began=now, now=now)
 
     def _relapse(self, service: Service, elapsed: float) -> Repair:
         self.clock.sleep(_LOOK_EVERY)  # Its last words may still be on their way to the log.

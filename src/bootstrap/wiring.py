@@ -129,6 +129,7 @@ class Wiring:
     def _inspectors(self) -> "list[Inspector]":
         from ..adapters.host.process_table import HostProcesses
         from ..application.machine.inspector import MachineInspector
+        from ..application.unfinished_restarts import UnfinishedRestarts
 
         inspectors: list[Inspector] = []
         if self.host is not None and self._sees_processes:
@@ -143,7 +144,7 @@ class Wiring:
             inspectors.append(
                 ProbeInspector(settings=settings, run=run, survey=self.survey, host=host, clock=self.clock)
             )
-        return inspectors
+        return inspectors if self.is_replay else [*inspectors, UnfinishedRestarts(self.ledger)]
 
     def probes(self) -> "Probes | None":
         """None if nothing is set. A replay has no folder, and so never gets the means to run a probe."""
@@ -254,7 +255,13 @@ class Wiring:
 
         user, machine = user_name(os.getuid()), os.uname().nodename
         return RemoteRepairs(
-            remote=remote, ledger=self.ledger(), clock=self.clock, load_policy=self.policy, user=user, machine=machine
+            remote=remote,
+            ledger=self.ledger(),
+            clock=self.clock,
+            load_policy=self.policy,
+            lineage=self._lineage,
+            user=user,
+            machine=machine,
         )
 
     def ledger(self) -> Ledger:
@@ -278,7 +285,7 @@ class Wiring:
         return evolve(self._policy, protected=(*self._policy.protected, *stored.protected))
 
     def doctor(self) -> Iterator["domain.DoctorItem"]:
-        from ..application.doctor import examine_entries, examine_rules, examine_supervisors, tried
+        from ..application.doctor import examine_entries, examine_protected, examine_rules, examine_supervisors, tried
 
         def write_state() -> None:
             with self._snapshots.edit("doctor"):
@@ -290,6 +297,7 @@ class Wiring:
             yield tried("state folder", write_state, f"{self.folder} is writable.")
         yield tried("ledger", lambda: self.ledger().attempts(""), "Repairs can be recorded.")
         yield tried("config", self.config, "config.toml is valid, or absent.")
+        yield from examine_protected(self.policy, table, self.fleet())
         if self.folder is not None and (settings := probe_settings(self.folder)) is not None:
             yield from examine_entries(settings.entries, self.survey, table)
         yield from examine_rules(self._open_rules())

@@ -4,6 +4,9 @@ A name is the service's own or an alias, bare or after one of its supervisor's q
 """
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from attrs import evolve
 
 from .errors import NurseError
 from .identity import SupervisorId, split_key
@@ -31,6 +34,28 @@ def as_shown(name: str) -> set[str]:
 def means(name: str, service: Service) -> bool:
     """Whether `name` is one of the ways to name `service`."""
     return not as_shown(name).isdisjoint(spellings(service))
+
+
+def covers(pattern: str, service: Service) -> bool:
+    """Whether a name or a glob among the operator's `protected` stands for `service`, a group of its or its host."""
+    groups = (spellings(evolve(service, name=group, aliases=(f"{group}:",))) for group in service.groups)
+    names = spellings(service).union(*groups, [f"{service.host}/"] if service.host else ())
+    return any(name == shown or fnmatchcase(name, shown) for shown in as_shown(pattern) for name in names)
+
+
+def may_cover(pattern: str, host: str | None) -> bool:
+    """Whether such a pattern can stand for any service of this host. None is this machine."""
+    head, slash, _ = pattern.partition("/")
+    if host is None:
+        return not slash or ":" in head
+    return fnmatchcase(host, head) if slash else fnmatchcase(host, f"{pattern.partition('*')[0]}*") and "*" in pattern
+
+
+def former_keys(service: Service) -> list[str]:
+    """The keys that it had with more or fewer replicas: `shop-web` and `shop-web-1` are one service."""
+    name = service.name
+    stems = (one for one in service.aliases if one.startswith(f"{name}-") or name.startswith(f"{one}-"))
+    return [f"{service.id.owner.prefix}:{one}" for one in stems]
 
 
 def find(name: str, services: Iterable[Service]) -> Service | None:

@@ -50,7 +50,8 @@ class RestartHistory:
 
     `began` is when the lifetime began, if that is known. No restart from `whole_since` on is missing from
     `restarts`, which is oldest first; earlier ones may be. With None, any may be. `uncounted` is how many more
-    there may have been than the counter shows, because it began again while the history had a gap.
+    there may have been than the counter shows, because it began again while the history had a gap, or because
+    the supervisor counts nothing before `whole_since`.
     """
 
     restarts: tuple[float, ...] = ()
@@ -142,6 +143,8 @@ def filled_in(history: RestartHistory, earlier: CounterReading, *, counter: int,
     A counter that has fallen was begun again, as by a new daemon. Restarts that only the counter tells of
     are spread evenly over the time in which they must have happened.
     """
+    if history.uncounted and (history.whole_since or now) > (earlier.history.whole_since or 0):
+        return history  # A run has ended since that look, and the counter says nothing of it.
     added = counter - earlier.counter if counter >= earlier.counter else counter
     dated = [at for at in history.restarts if at >= earlier.at - _ROUNDING][-added:] if added else []
     undated = added - len(dated)

@@ -158,6 +158,8 @@ class Service:
     """Whether the machine cannot be reached or run without it. It is then protected, whatever the policy says."""
     aliases: tuple[str, ...] = ()
     """Other names that mean it."""
+    groups: tuple[str, ...] = ()
+    """What it is a part of, such as a Compose project. No request names it so, but protecting that protects it."""
     optional_suffix: str = ""
     """An ending that may be left off its name and its aliases."""
     yields_names: bool = False

@@ -2,7 +2,7 @@
 
 from ..domain.facts import Fact
 from ..domain.logs.lines import Glimpse, Log, LogLine
-from ..domain.repair.values import Effects, Footprint, Plan, Refusal
+from ..domain.repair.values import Effects, Footprint, Hazard, Plan, Refusal
 from ..domain.restarts import RestartHistory, RestartRate
 from ..domain.service import Exit, Service
 from .approver import Approver, AsyncApprover
@@ -37,6 +37,7 @@ __all__ = [
     "ForeseesEffects",
     "Glimpse",
     "GlimpsesLogs",
+    "Hazard",
     "Host",
     "HostError",
     "Ledger",

@@ -53,12 +53,26 @@ def dates_of(host: Host, paths: Mapping[str, str]) -> Dates:
     return Dates(found)
 
 
+def real_path(host: Host, path: str) -> str:
+    """The path with every link followed, or as it is if it cannot be looked at."""
+    with suppress(HostError, KeyError):
+        return dates_of(host, {"path": path}).found["path"].target
+    return path
+
+
 class Sources(NamedTuple):
-    """What a service is made from, beyond its `Program`. The files need not exist, and `command` is never shown."""
+    """What a service is made from, beyond its `Program`. The files need not exist, and `command` is never shown.
+
+    For a container, `directory` and `mounts` are where this machine has its folder and what else is mounted into it.
+    `started` is when its latest run began to read all this, where that is dated more exactly than its exit.
+    """
 
     command: Sequence[str] = ()
     definition_files: Sequence[str] = ()
     environment_files: Sequence[str] = ()
+    directory: str | None = None
+    mounts: Sequence[str] = ()
+    started: float | None = None
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ from attrs import frozen
 from ..domain.doctor import DoctorItem
 from ..domain.identity import Scope
 from ..domain.logs.lines import Glimpse, Log
-from ..domain.repair.values import Effects, Footprint
+from ..domain.repair.values import Effects, Footprint, Orders
 from ..domain.service import Action, Service
 from ..domain.unseen import Unseen
 
@@ -102,11 +102,19 @@ class RunsUnderOthers(Protocol):
 
 
 @runtime_checkable
+class TakesOrders(Protocol):
+    """Optional for a Supervisor with a client, such as `systemctl`, that any service's commands may call."""
+
+    def orders_in(self, footprint: Footprint) -> Orders:
+        """What those commands ask of it. Raises NurseError if they would take services down that cannot be named."""
+
+
+@runtime_checkable
 class StartedByCommands(Protocol):
     """Optional for a Supervisor whose services another's may start, as a unit does with `docker run`."""
 
-    def is_started_by(self, service: Service, command: Sequence[str], directory: str | None) -> bool:
-        """Whether this command, run in `directory`, starts `service`. Reads nothing."""
+    def started_by(self, footprint: Footprint, services: Sequence[Service]) -> Sequence[Service]:
+        """Those of its `services` that the footprint's commands start, or that its processes are attached to."""
 
 
 @runtime_checkable

@@ -23,6 +23,7 @@ def repair_json(repair: Repair) -> Json:
         "next_step": repair.next_step and shorten(repair.next_step, 1000),
         "plan": shorten(plan.summary, 1000) if plan else None,
         "takes_down": [other.name for other in plan.takes_down[:_NAMES]] if plan else [],
+        "went_down": list(repair.went_down[:_NAMES]),
         "diagnosis": _brief(plan.diagnosis if plan else None),
         "diagnosis_after": _brief(repair.after),
         "warnings": list(repair.warnings),
@@ -31,9 +32,11 @@ def repair_json(repair: Repair) -> Json:
         result["error"] = shorten(repair.reason, 300)
     if plan and len(plan.takes_down) > _NAMES:
         result["warnings"].append(f"It takes down {len(plan.takes_down)} services; the first {_NAMES} are named.")
-    for key in ("diagnosis", "diagnosis_after", "takes_down"):
+    if len(repair.went_down) > _NAMES:
+        result["warnings"].append(f"{len(repair.went_down)} services went down; the first {_NAMES} are named.")
+    for key in ("diagnosis", "diagnosis_after", "takes_down", "went_down"):
         if len(dumps(result)) > RESULT_LIMIT - 200:
-            result[key] = [] if key == "takes_down" else None
+            result[key] = [] if isinstance(result[key], list) else None
             result["warnings"].append(f"{key} was cut to fit; `nurse history` and service_triage have more.")
     return result
 

@@ -22,6 +22,8 @@ def render_plan(plan: Plan, style: Style) -> str:
 
 def render_repair(repair: Repair, style: Style) -> str:
     lines = [style.paint(style.wrap(repair.reason, f"{repair.outcome}: "), "green" if repair.success else "red")]
+    if repair.went_down:
+        lines.append(style.wrap(", ".join(repair.went_down), "Also went down: "))
     if repair.after is not None:
         lines += ["", render_diagnosis(repair.after, style)]
     elif repair.next_step:

@@ -9,7 +9,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.docker import commands, containers, frames
+from agent_nurse.adapters.docker import frames
 from agent_nurse.adapters.docker.supervisor import Docker
 from agent_nurse.adapters.host.clock import SystemClock
 from agent_nurse.adapters.host.local import LocalHost
@@ -173,30 +173,6 @@ def test_frames_survive_a_cut_a_split_character_and_their_own_scrub():
     once = frames.scrubbing(str)(body)
     assert [one[1:] for one in frames.parse(once)[0]] == [("stdout", "café"), ("stderr", "token=[redacted]")]
     assert frames.scrubbing(str)(once) == once
-
-
-LABELS = {"project": "shop", "service": "web", "oneoff": "False", "project.working_dir": "/srv/shop"}
-
-
-@pytest.mark.parametrize(
-    ("command", "directory", "addressed"),
-    [
-        ("/usr/bin/docker run --rm --name app image", None, True),
-        ("/usr/bin/docker run --name=other --link app app", None, False),
-        ("/bin/sh -c 'docker rm old; exec docker container start -a app'", None, True),
-        (f"docker stop -t 5 {ID[:12]}", None, True),
-        ("docker exec app backup", None, False),
-        ("/usr/bin/docker compose up -d", "/srv/shop", True),
-        ("/usr/bin/docker compose up -d", "/srv/blog", False),
-        ("docker-compose -f /srv/shop/compose.yaml down", None, True),
-        ("docker compose -p shop up db", None, False),
-    ],
-)
-def test_which_commands_address_a_container(command, directory, addressed):
-    labels = {f"com.docker.compose.{name}": value for name, value in LABELS.items()}
-    container = containers.parse_details(json.dumps(described(config={"Labels": labels})).encode())
-    calls = [call for call in commands.calls_in(command) if call.verb in (*commands.STARTS, *commands.ENDS)]
-    assert any(call.addresses(container, directory) for call in calls) == addressed
 
 
 def test_an_absent_engine_is_silent_unless_config_toml_names_it(state):

@@ -216,3 +216,13 @@ def test_an_app_that_pm2_keeps_online_after_it_failed_to_load_has_not_recovered(
     pm2.start({"name": "app", "script": write_app("unloaded.mjs", "import 'left-pad';")})
     result = repair("app", "restart")
     assert (result["outcome"], result["diagnosis_after"]["headline"]) == ("unverified", "module_missing")
+
+
+@pytest.mark.parametrize("pm2", [5, 6, 7], indirect=True)
+def test_an_app_that_pm2_never_launches_is_refused_and_uses_no_attempt(pm2):
+    pm2.start({"name": "app", "script": write_app("idle.js", scenes.IDLE), "autostart": False})
+    pm2("start", "app", check=False)
+    assert not pm2.processes("app")[0]["pid"]
+    for action in ("start", "restart"):
+        result = repair("app", action)
+        assert (result["outcome"], "`autostart: false`" in result["reason"]) == ("refused", True)

@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import signal
+import socket
+import subprocess
 
 import pytest
 
@@ -169,3 +171,113 @@ def test_a_daemon_that_cannot_be_searched_for_is_unseen(supervisord, monkeypatch
     assert "supervisord" not in unseen()
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "`pgrep`" in unseen()["supervisord"].why
+
+
+NO_LOG = ("logfile = /dev/null", "logfile_maxbytes = 0")
+
+
+@pytest.mark.parametrize("settings", [NO_LOG, ("loglevel = error",), ()], ids=["no log", "errors only", "two groups"])
+def test_a_loop_that_the_main_log_cannot_show_is_refused_and_a_calm_program_is_not(supervisord, limits, settings):
+    runs, fixed = supervisord.folder / "runs", supervisord.folder / "fixed"
+    script = box.write_app("loop.sh", f"[ -e {fixed} ] && exec sleep 9999\necho >>{runs}\nsleep 1.2\nexit 1\n")
+    name = "loop" if settings else "worker"
+    supervisord.program("loop", command=f"/bin/sh {script}", process_name=name, startsecs=1)
+    supervisord.program("site", process_name="site" if settings else name)
+    loop, site = (f"supervisord:{one}" + f":{name}" * (not settings) for one in ("loop", "site"))
+    supervisord.start(*settings)
+    Nurse.local().list()
+    box.wait_for(lambda: runs.exists() and len(runs.read_text()) >= 3)
+
+    def crash_loop(key):
+        return box.nurse_json("triage", key)["status"]["crash_loop"]
+
+    for _ in range(3):
+        assert (crash_loop(loop), crash_loop(site)) == (None, False)
+        assert "may be in a crash loop" in repair(loop, "restart").reason
+    for _ in range(2):  # nurse knows that the first of these was asked for.
+        assert (repair(site, "restart").outcome != "refused", crash_loop(site)) == (True, False)
+    limits(settle_seconds=6)
+    assert [repair(loop, action).outcome for action in ("stop", "start")] == ["done", "relapsed"]
+    limits()
+    assert repair(loop, "stop").outcome == "done"
+    fixed.touch()
+    assert (repair(loop, "start").outcome != "refused", crash_loop(loop)) == (True, False)
+
+
+def test_a_restart_that_is_cut_short_leaves_a_problem_that_a_start_mends_at_once(supervisord, limits):
+    limits(cooldown_seconds=600)
+    ready = supervisord.folder / "ready"
+    stubborn = f"import signal\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nopen('{ready}', 'w')\n{programs.SLEEP}"
+    supervisord.program("web", stubborn, stopwaitsecs=5)
+    supervisord.start()
+    box.wait_for(ready.exists)
+    with subprocess.Popen([box.NURSE, "repair", "web", "restart", "--yes"], stdout=subprocess.DEVNULL) as nurse:
+        supervisord.until_logged("waiting for web to stop")
+        nurse.kill()
+    supervisord.until("web", "STOPPED")
+    assert (row("web").health, row("web").cause) == ("down", "not_started")
+    assert box.sh(box.NURSE, "list", "--strict", check=False).returncode
+    assert "cooldown" in repair("web", "restart").reason
+    assert repair("web", "start").outcome == "recovered"
+    assert (repair("web", "stop").outcome, row("web").health) == ("done", "idle")
+    assert "cooldown" in repair("web", "start").reason
+
+
+@pytest.mark.parametrize(
+    ("prefix", "option", "detaches"),
+    [
+        ("~/", "--config {}", False),
+        ("", "--conf={}", False),
+        ("", "", False),
+        ("", "-c ../etc/supervisord.conf", True),
+    ],
+)
+def test_paths_mean_what_they_do_to_the_daemon(supervisord, monkeypatch, prefix, option, detaches):
+    monkeypatch.delenv("SUPERVISORD_CONFIG")
+    monkeypatch.setattr("agent_nurse.adapters.supervisord.places.USUAL", ())
+    home, file = (
+        supervisord.folder / "home",
+        supervisord.folder / ("etc" if option else "home/etc") / "supervisord.conf",
+    )
+    for folder in (home, file.parent):
+        folder.mkdir(exist_ok=True)
+    script = box.write_app("dies.sh", "echo \"KeyError: 'BOT_TOKEN'\" >&2; exit 5")
+    file.write_text(
+        f"[unix_http_server]\nfile = {prefix}sv.sock\n[rpcinterface:supervisor]\n"
+        "supervisor.rpcinterface_factory = supervisor.rpcinterface:make_main_rpcinterface\n"
+        f"[supervisord]\nlogfile = {prefix}main.log\ndirectory = {supervisord.folder}\n"
+        f"pidfile = {home}/pid\nnodaemon = {not detaches}\n"
+        f"[program:web]\ncommand = /bin/sh {script}\nstartretries = 0\nstderr_logfile = {prefix}web.log\n"
+    )
+    argv = [f"{programs.MOUNT}/usr/bin/supervisord", *option.format(file).split()]
+    folder = "/" if prefix else str(home)
+    env = dict(programs.ENV, HOME=str(home), PWD=folder)
+    with subprocess.Popen(argv, cwd=folder, env=env, stdout=subprocess.DEVNULL):
+        try:
+            box.wait_for(lambda: (home / "main.log").exists() and "gave up" in (home / "main.log").read_text())
+            assert (row("web").exit_code, row("web").cause) == (5, "missing_env")
+        finally:
+            os.kill(int((home / "pid").read_text()), signal.SIGTERM)
+    box.wait_for(lambda: not (home / "sv.sock").exists())
+
+
+def test_a_daemon_on_the_socket_of_an_unused_configuration_is_listed_once(supervisord, monkeypatch, tmp_path):
+    (tmp_path / "run").symlink_to(supervisord.folder)
+    (tmp_path / "packaged.conf").write_text(f"[unix_http_server]\nfile = {tmp_path}/run/supervisor.sock\n")
+    monkeypatch.delenv("SUPERVISORD_CONFIG")
+    monkeypatch.setattr("agent_nurse.adapters.supervisord.places.USUAL", (str(tmp_path / "packaged.conf"),))
+    supervisord.program("web")
+    supervisord.start()
+    supervisord.until("web", "RUNNING")
+    assert (row("web").health, [what for what in unseen() if "supervisord" in what]) == ("ok", [])
+
+
+def test_an_include_that_is_named_after_the_host_is_read_for_its_secrets(supervisord):
+    script = box.write_app("leaky.sh", 'echo "ERROR 401 Unauthorized from $UPSTREAM" >&2; exit 1')
+    (supervisord.folder / f"{socket.gethostname()}.ini").write_text(
+        f"[program:leaky]\ncommand = /bin/sh {script}\nstartretries = 0\nnumprocs = 2\n"
+        f"process_name = w%(process_num)d\nenvironment = UPSTREAM={scenes.CANARY}-%(process_num)02d\n"
+    )
+    supervisord.start("[include]", "files = %(here)s/%(host_node_name)s.ini")
+    supervisord.until("leaky:w1", "FATAL")
+    assert [line.text for line in Nurse.local().logs("w1").lines] == ["ERROR 401 Unauthorized from [env:UPSTREAM]"]

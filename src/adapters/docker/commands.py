@@ -1,71 +1,107 @@
-"""Tells which containers a command line addresses, such as a unit's `docker start -a web` or `docker compose down`."""
+"""Tells which containers a call of `docker`, `podman` or Compose takes down, or starts."""
 
-import posixpath
-import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
 
-from ...domain.service import Service
+from ...domain.repair.calls import Call, values_of
+from ...ports import Host, HostError
+from . import compose
+from .compose import Containers
 from .containers import Details
-from .rows import Handle
 
-STARTS = ("run", "start", "up", "restart")
-ENDS = ("stop", "kill", "rm", "down", "restart")
-_COMMAND = r"(?:^|[\s/'\"])docker(-compose| +compose)? +([^;&|\n]*)"
-_VERBS = (*STARTS, *ENDS, "exec", "logs", "pull", "build", "ps", "inspect", "wait", "create", "cp")
-_TAKE_A_VALUE = ("-t", "--time", "--timeout", "-s", "--signal", "--scale", "--pull", "--wait-timeout", "--rmi")
-
-
-class Call(NamedTuple):
-    """One use of the docker command. `before` and `after` are the words on either side of its verb."""
-
-    compose: bool
-    before: Sequence[str]
-    verb: str
-    after: Sequence[str]
-
-    def addresses(self, container: Details, directory: str | None) -> bool:
-        if self.compose:
-            named = self._operands()
-            in_project = self._is_for_the_project_of(container, directory)
-            return in_project and self.verb != "run" and (not named or container.place.service in named)
-        if self.verb == "run":
-            return container.name in _values(self.after, "--name")
-        return any(word == container.name or (word[11:] and container.id.startswith(word)) for word in self._operands())
-
-    def _operands(self) -> list[str]:
-        pairs = pairwise(["", *self.after])
-        return [word for previous, word in pairs if not word.startswith("-") and previous not in _TAKE_A_VALUE]
-
-    def _is_for_the_project_of(self, container: Details, directory: str | None) -> bool:
-        place = container.place
-        if names := _values(self.before, "-p", "--project-name"):
-            return place.project in names
-        folders = _values(self.before, "--project-directory") or [
-            posixpath.dirname(file) for file in _values(self.before, "-f", "--file")
-        ]
-        return posixpath.normpath(posixpath.join(directory or "/", *folders[:1])) == place.directory
+CLIENTS = r"(?:docker|podman)(?:-compose)?"
+_GLOBAL = (
+    *("-H", "--host", "-c", "--context", "--config", "-l", "--log-level", "--tlscacert", "--tlscert", "--tlskey"),
+    *("--url", "--connection", "--root", "--runroot", "--runtime", "--storage-driver", "--cgroup-manager"),
+)
+_VALUED = ("-t", "--time", "--timeout", "-s", "--signal", "--cidfile", "--filter", "--detach-keys")
+_ENDS = ("stop", "kill", "restart", "pause", "rm", "remove")
+_ATTACHES = ("run", "start", "attach")
+_BEYOND_NAMES = {
+    "network": ("disconnect",),
+    "checkpoint": ("create",),
+    "stack": ("rm", "remove", "down", "deploy", "up"),
+    "service": ("rm", "remove", "update", "scale", "rollback"),
+    "swarm": ("leave",),
+    "desktop": ("stop", "restart"),
+    "pod": _ENDS,
+    "machine": ("stop", "rm", "reset"),
+    "kube": ("down", "play"),
+    "system": ("reset", "migrate"),
+}
+"""These end containers that they do not name. Every verb that is not listed here or above ends none."""
+_COMPOSE_ALONE = ("up", "down", "auto-update", "rollout")
+_VERBS = (*_ENDS, *_ATTACHES, *_BEYOND_NAMES, *_COMPOSE_ALONE, "create", "exec", "container", "compose")
 
 
-def calls_in(command: str) -> Iterator[Call]:
-    for compose, rest in re.findall(_COMMAND, command[:100_000]):
-        words = [word.strip("'\"") for word in rest.split()]
-        if (verb := next((n for n, word in enumerate(words) if word in _VERBS), None)) is not None:
-            yield Call(bool(compose) or "compose" in words[:verb], words[:verb], words[verb], words[verb + 1 :])
+def socket_in(call: Call) -> str | None:
+    """The Unix socket that it names, if any."""
+    options = call.verb((), (*_GLOBAL, *compose.GLOBAL))[1]
+    named = [call.variables.get("DOCKER_HOST", ""), *values_of(options, "-H", "--host", "--url")][-1]
+    return named.removeprefix("unix://") if named.startswith("unix://") else None
 
 
-def _values(words: Sequence[str], *options: str) -> list[str]:
-    apart = [value for option, value in pairwise(words) if option in options]
-    return apart + [
-        value for option, _, value in (word.partition("=") for word in words) if value and option in options
-    ]
+def taken_down(host: Host, call: Call, containers: Containers) -> list[Details] | None:
+    """None if that cannot be resolved. A running client passes the signal that ends it on to its containers."""
+    verb, call = _verb(call)
+    if verb == "compose":
+        return compose.taken_down(host, call, containers)
+    if call.is_running:
+        attached = verb in _ATTACHES and "--sig-proxy=false" not in call.words
+        return _started(verb, call, containers) if attached else []
+    if verb is None or verb in _COMPOSE_ALONE:
+        return None
+    if verb in _BEYOND_NAMES:
+        return [] if call.verb(_BEYOND_NAMES[verb], ())[0] == "" else None
+    options, names = call.parts(_VALUED)
+    if verb == "exec" and compose.asks_to_end(call.words):
+        names = call.parts(compose.OF_EXEC)[1][:1]
+    elif verb in ("run", "create") and "--replace" in call.words:
+        names = values_of(call.parts(("--name",))[0], "--name")
+    elif verb not in _ENDS or (verb in ("rm", "remove") and not compose.has_flag(options, "f", "--force")):
+        return []
+    else:
+        names += (_id_in(host, path) for path in values_of(options, "--cidfile"))
+    return _named(names, containers()) if names and call.spells_out(names) else None
 
 
-def is_addressed(service: Service, calls: Sequence[Call], directory: str | None) -> bool:
-    handles = [one.handle for one in service.instances or (service,) if isinstance(one.handle, Handle)]
-    return any(call.addresses(handle.container, directory) for call in calls for handle in handles)
+def started(host: Host, call: Call, containers: Containers) -> list[Details]:
+    """The containers that it is seen to start, or to be attached to."""
+    verb, call = _verb(call)
+    if verb == "compose":
+        return compose.started(host, call, containers)
+    return _started(verb, call, containers) if verb in (*_ATTACHES, "restart") else []
 
 
-def starts(command: Sequence[str], directory: str | None, service: Service) -> bool:
-    return is_addressed(service, [call for call in calls_in(" ".join(command)) if call.verb in STARTS], directory)
+def _verb(call: Call) -> tuple[str | None, Call]:
+    if call.client.endswith("-compose"):
+        return "compose", call
+    verb, _, rest = call.verb(_VERBS, _GLOBAL)
+    if verb == "container":
+        verb, _, rest = rest.verb(_VERBS, ())
+    return verb, rest
+
+
+def _started(verb: str | None, call: Call, containers: Containers) -> list[Details]:
+    if verb != "run":
+        return _named(call.parts(_VALUED)[1], containers())
+    if names := values_of(call.parts(("--name",))[0], "--name"):
+        return _named(names, containers())
+    # The engine chose its name, so it is known by its image and by having been run in the foreground.
+    alike = (one for one in containers() if one.attached and not one.place.service and one.image in call.words)
+    return list(alike) if call.is_running else []
+
+
+def _named(names: Sequence[str], containers: Sequence[Details]) -> list[Details]:
+    """The engine takes a word for a name, or else for the start of an id."""
+    found = []
+    for name in filter(None, (one.removeprefix("/") for one in names)):
+        found += [one for one in containers if one.name == name] or [x for x in containers if x.id.startswith(name)]
+    return found
+
+
+def _id_in(host: Host, path: str) -> str:
+    """Without the file, the client fails or does nothing."""
+    with suppress(HostError):
+        return host.tail(path, limit=128).text.strip()
+    return path

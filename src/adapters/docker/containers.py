@@ -75,7 +75,11 @@ class Details(NamedTuple):
     interactive: bool
     removes_itself: bool
     stop_seconds: float
-    bind_sources: tuple[str, ...] = ()
+    directory: str
+    mounts: tuple[tuple[str, str], ...]
+    """Each of this machine's paths that is bound into it, after where it is inside."""
+    bind_sources: tuple[str, ...]
+    """Those of the paths that the engine does not create, and without which it cannot start."""
 
     def mask(self) -> Callable[[str], str]:
         """Masks its variables, and the secrets in its command and its health check's."""
@@ -150,6 +154,8 @@ def _details(one: Mapping[str, Any]) -> Details:
         interactive=bool(config.get("AttachStdin")),
         removes_itself=bool(setup.get("AutoRemove")),
         stop_seconds=_DEFAULT_STOP_SECONDS if patience is None else float(patience),
+        directory=str(config.get("WorkingDir") or ""),
+        mounts=tuple((x["Destination"], x["Source"]) for x in one.get("Mounts") or () if x.get("Type") == "bind"),
         bind_sources=tuple(str(mount["Source"]) for mount in setup.get("Mounts") or () if mount["Type"] == "bind"),
     )
 

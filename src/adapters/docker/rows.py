@@ -84,6 +84,7 @@ def build_row(container: Details, around: Surroundings) -> Service:
         uptime_seconds=max(now - container.started, 0) if up and container.started else None,
         last_exit=ending.exit,
         actions=ACTIONS,
+        groups=tuple(filter(None, (container.place.project, container.place.service))),
         program=Program(path=program_of(container) or None),
         container=Container(
             ids=(container.id, *shared),

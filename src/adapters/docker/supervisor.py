@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...domain.doctor import DoctorItem
 from ...domain.logs.lines import Glimpse, Log
-from ...domain.repair.values import Effects, Footprint
+from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, Listing
 from .sockets import find_socket
@@ -62,10 +62,10 @@ class Docker:
 
     def sources(self, service: Service) -> "Sources":
         from ...ports.prior_changes import Sources
+        from .mounts import sources_of
         from .rows import Handle
 
-        handle = service.handle
-        return Sources(definition_files=handle.container.place.files if isinstance(handle, Handle) else ())
+        return sources_of(service.handle.container) if isinstance(service.handle, Handle) else Sources()
 
     def past_runs(self, service: Service) -> tuple[()]:
         return ()
@@ -83,10 +83,15 @@ class Docker:
 
         return effects_of(service, action)
 
-    def is_started_by(self, service: Service, command: Sequence[str], directory: str | None) -> bool:
-        from .commands import starts
+    def started_by(self, footprint: Footprint, services: Sequence[Service]) -> Sequence[Service]:
+        from .hosted import started_by
 
-        return starts(command, directory, service)
+        return started_by(footprint, self._host, services)
+
+    def orders_in(self, footprint: Footprint) -> Orders:
+        from .hosted import orders_in
+
+        return orders_in(footprint, self._host, self._clock, self._socket)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
         from .hosted import containers_ended_with

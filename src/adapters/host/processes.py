@@ -1,18 +1,26 @@
 """Finds what a process runs under: whose port it is, or what a repair must not take down."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from zlib import crc32
 
 from attrs import evolve
 
 from ...domain.errors import NurseError
 from ...domain.identity import Scope, ServiceId
+from ...domain.processes.commands import role_of, summary
+from ...domain.repair.calls import AS_ANOTHER_USER
 from ...domain.repair.values import Lineage
 from ...ports import Host, HostError
 from ...ports.host import reading
+from ...ports.prior_changes import real_path
+from .presence import is_linux
 
 _MAX_DEPTH = 128
+_MOST_PROCESSES = 1000
+_AROUND_A_CONTAINER = ("containerd-shim", "conmon")
 _CONTAINER_IDS = {
     "cgroup": r"[/-]([\da-f]{64})\b",
     "mountinfo": r"/([\da-f]{64})/(?:userdata/)?[\w.]+ /etc/(?:hostname|hosts|resolv\.conf) ",
@@ -26,7 +34,15 @@ def own_lineage(host: Host) -> Lineage:
         raise NurseError(
             "It is not known what this process runs under, so it cannot be protected.", "Mount /proc, or install `ps`."
         )
-    return evolve(lineage, containers=_containers_around(host, pid))
+    return evolve(lineage, containers=_containers_around(host, pid), machine=_machine(host, pid))
+
+
+def _machine(host: Host, pid: int) -> str | None:
+    """This boot, and the namespace that PIDs are counted in."""
+    with suppress(HostError):
+        boot = host.tail("/proc/sys/kernel/random/boot_id", limit=64).text
+        return f"{crc32((boot + posixpath.basename(real_path(host, f'/proc/{pid}/ns/pid'))).encode()):08x}"
+    return None
 
 
 def _containers_around(host: Host, pid: int) -> frozenset[str]:
@@ -38,15 +54,62 @@ def _containers_around(host: Host, pid: int) -> frozenset[str]:
     return frozenset(ids)
 
 
-def command_lines(host: Host, pids: Iterable[int]) -> dict[int, list[str]]:
-    """The words of each of these processes that has any. They may hold secrets, and are never recorded."""
-    found = {}
-    for pid in sorted(pids):
-        with suppress(HostError):
-            asked = reading(host, "command line", str(pid))
-            if text := asked.tail(f"/proc/{pid}/cmdline", limit=1 << 16, scrub=lambda _: "").text:
-                found[pid] = text.removesuffix("\0").split("\0")
+def command_lines(host: Host, pids: Iterable[int], *, wrapped_only: bool = False) -> dict[int, list[str]]:
+    """The words of these processes and of those under them, outside containers. They are secret, and never recorded.
+
+    With `wrapped_only`, it goes on only through shells and the like, which wait for what they have started.
+    """
+    found, waiting = dict[int, list[str]](), sorted(pids)
+    for pid in waiting:  # It grows along the way.
+        if pid in found or len(found) >= _MOST_PROCESSES or not (words := _words_of(host, pid)):
+            continue
+        found[pid], program = words, posixpath.basename(words[0])
+        is_wrapper = re.fullmatch(AS_ANOTHER_USER, program) or role_of(summary(" ".join(words))) == "wrapper"
+        if (is_wrapper or not wrapped_only) and not program.startswith(_AROUND_A_CONTAINER):
+            waiting += _children(host, pid)
     return found
+
+
+def _words_of(host: Host, pid: int) -> list[str]:
+    asked = reading(host, "command line", str(pid))
+    with suppress(HostError):
+        text = asked.tail(f"/proc/{pid}/cmdline", limit=1 << 16, scrub=lambda _: "").text
+        return text.removesuffix("\0").split("\0") if text else []
+    with suppress(HostError):
+        if not is_linux(host):
+            argv = ["ps", "-ww", "-o", "args=", "-p", str(pid)]
+            return asked.run(argv, timeout=3, limit=1 << 16, scrub=lambda _: "").stdout.split()
+    return []
+
+
+def _children(host: Host, pid: int) -> list[int]:
+    """Those of its main thread, which is where a shell and Node start theirs."""
+    asked = reading(host, "children", str(pid))
+    with suppress(HostError, ValueError):
+        return list(map(int, asked.tail(f"/proc/{pid}/task/{pid}/children", limit=1 << 16).text.split()))
+    with suppress(HostError, ValueError):
+        return list(map(int, asked.run(["pgrep", "-P", str(pid)], timeout=3, limit=1 << 16).stdout.split()))
+    return []
+
+
+def environment_of(host: Host, pid: int) -> dict[str, str] | None:
+    """A process's variables, or None if they cannot be read. A recording keeps none."""
+    try:
+        asked = reading(host, "environment", str(pid))
+        text = asked.tail(f"/proc/{pid}/environ", limit=4 << 20, scrub=lambda _: "").text
+    except HostError:
+        return None
+    return {name: value for name, _, value in (one.partition("=") for one in text.split("\0")) if name}
+
+
+def home_of(host: Host, user: str) -> str | None:
+    """The home folder of a user, given by name or by number."""
+    if user in ((caller := host.caller()).user, str(caller.uid)):
+        return caller.home
+    with suppress(HostError, IndexError):
+        entry = host.run(["getent", "passwd", "--", user], timeout=3, limit=4096, scrub=lambda _: "")
+        return entry.stdout.split(":")[5]
+    return None
 
 
 def lineage_of(host: Host, pid: int) -> Lineage:

@@ -9,6 +9,7 @@ from typing import cast
 from ...background import Background
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
+from ...domain.repair.values import Effects, Footprint, Refusal, pids_of
 from ...domain.service import Action, Service
 from ...ports import Host, HostError
 from . import rpc
@@ -84,7 +85,26 @@ def check_no_reload_is_under_way(host: Host, daemon: Daemon, now: float) -> None
             raise NurseError("A `pm2 reload` is under way.", f"Ask again in {_RELOAD_LOCK_SECONDS} s.")
 
 
-def notes_on_stopping(service: Service) -> Sequence[str]:
+def effects_of(service: Service, action: Action) -> Effects:
+    """A reload replaces the processes too."""
+    if action == "reset-failed":
+        return Effects()
+    process = _process(service)
+    if action != "stop" and not process.autostart:
+        problem = f"{service.key} has `autostart: false`, and pm2 never launches such an app, even when it is told to."
+        return Effects(refusal=Refusal(problem, "Take that setting out, `pm2 delete` the app, and start it anew."))
+    footprint = Footprint(
+        key=service.key,
+        ends_processes=action != "start",
+        pids=pids_of(service),
+        commands=() if action == "stop" else (" ".join(process.command),),
+        variables=process.environment,
+        directory=process.directory,
+    )
+    return Effects(footprints=(footprint,), notes=tuple(_notes_on_stopping(service)) if action == "stop" else ())
+
+
+def _notes_on_stopping(service: Service) -> Sequence[str]:
     """What a person should know about whether the stop will hold."""
     processes = [_process(instance) for instance in service.instances or (service,)]
     notes = []

@@ -1,65 +1,66 @@
-"""Finds the pm2 apps that go down with another supervisor's service, such as the unit that `pm2 startup` writes.
+"""Finds the pm2 apps that go down with another service, such as the unit that `pm2 startup` writes.
 
-That happens in two ways: the daemon runs inside the service, or the service is stopped by a pm2 command. The
+That happens in two ways: the daemon runs inside the service, or one of the service's commands calls pm2. The
 daemon need not be this user's.
 """
 
 import posixpath
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 from ...domain.errors import NurseError
-from ...domain.repair.values import Footprint
+from ...domain.repair.calls import Call, is_literal
+from ...domain.repair.values import Footprint, Orders
 from ...domain.service import Service
-from ...ports import Clock, Host, HostError
-from ..host.processes import lineage_of
+from ...ports import Clock, Host
+from ..host import client_calls
+from ..host.processes import command_lines, lineage_of
+from . import commands
 from .daemon import Daemon
 
-_PM2_COMMAND = re.compile(r"\bpm2(?:\.js)? +(?:-\S+ +)*(kill|stop|delete|del|restart|reload|update)\b([^;&|]*)")
 _DAEMON_TITLE = re.compile(r"God Daemon \((/.*)\)")
 
 
 def apps_ended_with(footprint: Footprint, own: Daemon, host: Host, clock: Clock) -> list[Service]:
-    """Raises NurseError if a daemon would be affected and does not say which apps it has."""
-    user_home = footprint.variables.get("HOME") or footprint.home
-    addressed = footprint.variables.get("PM2_HOME") or (posixpath.join(user_home, ".pm2") if user_home else own.home)
-    homes = map(posixpath.normpath, (own.home, addressed, *_homes_in_titles(footprint, host)))
-    targets = [found[2].split() for command in footprint.commands for found in _PM2_COMMAND.finditer(command)]
+    """Those of a daemon that runs in it. Raises NurseError if that does not say which apps it has."""
+    addressed = _home_in({"HOME": footprint.home or "", **footprint.variables}, own)
+    titled = (
+        home for words in command_lines(host, footprint.pids).values() for home in _DAEMON_TITLE.findall(words[0])
+    )
     ended: dict[tuple[str, int | None], Service] = {}
-    for home in dict.fromkeys(homes):
-        daemon = own if home == posixpath.normpath(own.home) else Daemon(host, clock, home)
-        pid = daemon.pid()
-        inside = pid is not None and footprint.holds(lineage_of(host, pid))
-        commanded = targets if home == posixpath.normpath(addressed) else []
-        if inside or commanded:
-            apps = _running_apps(daemon, footprint)
-            ended |= {(app.key, app.pid): app for app in apps if inside or _is_addressed(app, apps, commanded)}
+    for home in dict.fromkeys(map(posixpath.normpath, (own.home, addressed, *titled))):
+        daemon = _daemon_in(home, own, host, clock)
+        if (pid := daemon.pid()) is not None and footprint.holds(lineage_of(host, pid)):
+            try:
+                ended |= {(app.key, app.pid): app for app in _apps(daemon) if app.active}
+            except NurseError as error:
+                raise client_calls.unlisted(f"the pm2 apps of {footprint.key}", error) from error
     return list(ended.values())
 
 
-def _homes_in_titles(footprint: Footprint, host: Host) -> list[str]:
-    """A daemon names its home in its process title."""
-    homes = []
-    for pid in sorted(footprint.pids):
-        with suppress(HostError):
-            homes += _DAEMON_TITLE.findall(host.tail(f"/proc/{pid}/cmdline", limit=4096, scrub=lambda _: "").text)
-    return homes
+def orders_in(footprint: Footprint, own: Daemon, host: Host, clock: Clock) -> Orders:
+    @cache
+    def apps_in(home: str) -> Sequence[Service]:
+        return _apps(_daemon_in(home, own, host, clock))
+
+    def apps(call: Call) -> Sequence[Service]:
+        return apps_in(_home_in(call.variables, own))
+
+    return client_calls.orders_in(
+        host, footprint, commands.CLIENTS, lambda call: commands.orders_of(call, lambda: apps(call)), apps
+    )
 
 
-def _running_apps(daemon: Daemon, footprint: Footprint) -> list[Service]:
-    if not daemon.may_be_running():
-        return []
-    try:
-        return [app for app in daemon.services(daemon.processes()).services if app.active]
-    except NurseError as error:
-        raise NurseError(
-            f"This would take down the pm2 apps of {footprint.key}, and they cannot be listed. {error.problem}",
-            "Ask a person to do it by hand.",
-        ) from error
+def _home_in(variables: Mapping[str, str], own: Daemon) -> str:
+    """The daemon that a client with these variables talks to. Where they do not say, it is taken to be our own."""
+    home = variables.get("PM2_HOME") or (variables.get("HOME") and posixpath.join(variables["HOME"], ".pm2"))
+    return posixpath.normpath(home if home and is_literal(home.replace(" ", "")) else own.home)
 
 
-def _is_addressed(app: Service, apps: Sequence[Service], commands: Sequence[Sequence[str]]) -> bool:
-    """Anything but a list of apps' names, such as `all`, a file, a namespace or an id, may mean every app."""
-    names = {one.name for one in apps}
-    return any(not words or "all" in words or not set(words) <= names or app.name in words for words in commands)
+def _daemon_in(home: str, own: Daemon, host: Host, clock: Clock) -> Daemon:
+    return own if home == posixpath.normpath(own.home) else Daemon(host, clock, home)
+
+
+def _apps(daemon: Daemon) -> Sequence[Service]:
+    return daemon.services(daemon.processes()).services if daemon.may_be_running() else ()

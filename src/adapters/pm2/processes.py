@@ -25,7 +25,7 @@ _KEPT = (
         "username",
     ),
     *("max_memory_restart", "max_restarts", "unstable_restarts", "PM2_LOG_FILE_PATH"),
-    *("disable_logs", "instances", "pmx_module"),
+    *("disable_logs", "instances", "pmx_module", "autostart"),
 )
 # pm2 copies an app's options into its environment. They are not secrets, and they occur in stack traces.
 _OPTIONS = frozenset({*_KEPT, "script", "cwd", "interpreter", "version", "node_version", "unique_id"})
@@ -45,6 +45,7 @@ class Process:
     created: float | None
     started: float | None
     exit_code: int | None
+    autostart: bool
     autorestart: bool
     quick_deaths: int
     """How many runs of its lifetime's first seconds ended within `min_uptime`."""
@@ -137,6 +138,7 @@ def _process(entry: Mapping[str, Any]) -> Process:
         created=_seconds(env.get("created_at")),
         started=_seconds(env.get("pm_uptime")),
         exit_code=_get(env, "exit_code", int),
+        autostart=env.get("autostart") is not False,
         autorestart=autorestart,
         quick_deaths=_get(env, "unstable_restarts", int) or 0,
         max_restarts=_get(env, "max_restarts", int),

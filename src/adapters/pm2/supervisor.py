@@ -2,21 +2,21 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NoTraceError, NurseError
 from ...domain.logs.lines import Glimpse, Log
-from ...domain.repair.values import Effects, Footprint
+from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, Listing
 from ..host.presence import is_missing
 from . import control
 from .daemon import Daemon
 from .dump import SavedApp
-from .hosted import apps_ended_with
 from .output import Output
 from .saved import never_loaded
+from .table import Handle
 
 if TYPE_CHECKING:
     from ...domain.logs.pages import Source
@@ -79,7 +79,8 @@ class Pm2:
     def sources(self, service: Service) -> "Sources":
         from .earlier_runs import sources
 
-        return sources(service)
+        is_down = isinstance(service.handle, Handle) and service.pid is None
+        return sources(service)._replace(started=cast(Handle, service.handle).process.started if is_down else None)
 
     def past_runs(self, service: Service) -> "Sequence[PastRun]":
         from .earlier_runs import past_runs
@@ -93,10 +94,17 @@ class Pm2:
         _check_it_is_loaded(service)
         if action == "reload":
             control.check_no_reload_is_under_way(self._host, self._daemon, self._clock.now())
-        return Effects(notes=tuple(control.notes_on_stopping(service)) if action == "stop" else ())
+        return control.effects_of(service, action)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
+        from .hosted import apps_ended_with
+
         return apps_ended_with(footprint, self._daemon, self._host, self._clock)
+
+    def orders_in(self, footprint: Footprint) -> Orders:
+        from .hosted import orders_in
+
+        return orders_in(footprint, self._daemon, self._host, self._clock)
 
     def act(self, service: Service, action: Action) -> bool:
         _check_it_is_loaded(service)

@@ -126,6 +126,7 @@ def _service(
         name=process.name,
         supervisor="pm2",
         state=state,
+        groups=(process.namespace,) if process.namespace and process.namespace != "default" else (),
         restarts=process.restarts,
         rate=rate_from_history(history, now),
         history=history,

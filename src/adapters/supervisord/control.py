@@ -5,9 +5,10 @@ from xmlrpc.client import Fault
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.repair.values import Effects
+from ...domain.repair.values import Effects, Footprint, pids_of
 from ...domain.service import Action, Service
 from ...ports import Clock, HostError
+from ..host.processes import environment_of
 from .history import Sequel, sequels
 from .main_log import read_record
 from .rows import ACTIONS, Handle, handle_of
@@ -33,7 +34,21 @@ def effects_of(service: Service, action: Action) -> Effects:
             f"It keeps the settings that supervisord has loaded. Only `{handle.around.daemon.control} update` applies "
             "new ones."
         )
-    return Effects(notes=tuple(notes))
+    return Effects(notes=tuple(notes), footprints=(_footprint(service, action),))
+
+
+def _footprint(service: Service, action: Action) -> Footprint:
+    """A program inherits the daemon's variables, and its folder unless it names one."""
+    section, pid = (handle := handle_of(service)).section, handle.around.daemon_pid
+    inherited = environment_of(handle.around.daemon.host, pid) if pid else None
+    return Footprint(
+        key=service.key,
+        ends_processes=action != "start",
+        pids=pids_of(service),
+        commands=(" ".join(section.command),) if action != "stop" and section.file else (),
+        variables={**(inherited or {}), **dict(section.variables)},
+        directory=section.directory or (f"/proc/{pid}/cwd" if pid else None),
+    )
 
 
 def act(service: Service, action: Action, clock: Clock) -> bool:

@@ -2,6 +2,7 @@
 
 import base64
 import xmlrpc.client
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,9 +16,10 @@ from ...domain.redaction import one_line, redact, shown_name
 from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from ...ports.host import Request, Scrub, ask, reading
+from ...ports.prior_changes import real_path
 from ..host.presence import is_missing
 from .config import Config, read_config
-from .places import SET_IT, Places
+from .places import SET_IT, Places, running_with
 
 READ_TIMEOUT = 5.0
 _REPLY_LIMIT = 16 << 20
@@ -140,10 +142,14 @@ def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Unseen]]:
             configs.append(read_config(host, path))
         except NurseError as error:
             errors.append(error)
-    present = list(
-        {one.socket: one for one in reversed(configs) if one.socket and not is_missing(host, one.socket)}.values()
-    )
-    present.sort(key=configs.index)
+    sockets = defaultdict(list)
+    for one in configs:
+        if one.socket and not is_missing(host, one.socket):
+            sockets[real_path(host, one.socket) if configs[1:] else one.socket].append(one)
+    # Of several files that name one socket, the daemon behind it was started with one.
+    present = [
+        next((one for one in own if own[1:] and running_with(host, one.path)), own[0]) for own in sockets.values()
+    ]
     if errors and not present:
         raise errors[0]
     others = [

@@ -8,8 +8,9 @@ that does not come when it was due shows that.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...domain.restarts import RestartHistory
+from ...domain.restarts import LOOP_RESTARTS, RestartHistory
 from .config import Section
+from .daemon import Process
 from .main_log import Run
 
 _EARLY, _LATE = 0.1, 2.5
@@ -51,6 +52,18 @@ def sequels(runs: Sequence[Run], section: Section) -> Iterator[Sequel]:
 def automatic(runs: Sequence[Run], section: Section) -> list[bool]:
     """Whether supervisord began each run by itself."""
     return [before.explains(run) for run, before in zip(runs, [Sequel(), *sequels(runs, section)], strict=False)]
+
+
+def unlogged_history(process: Process, section: Section, *, is_calm: bool) -> RestartHistory:
+    """What the daemon's own answer tells: when the latest run began, and when a run last ended, but not why.
+
+    It `is_calm` if a loop has been ruled out in another way.
+    """
+    waited = process.start - process.stop > max(_AT_ONCE, section.start_retries + _LATE)
+    never_restarted = section.restarts == "never" and process.state == "RUNNING"
+    if is_calm or waited or never_restarted:  # So it is for a first run too, whose `stop` is 0.
+        return RestartHistory(began=process.start, whole_since=process.start)
+    return RestartHistory(whole_since=process.stop, uncounted=LOOP_RESTARTS)
 
 
 def history_of(runs: Sequence[Run], section: Section, *, whole_since: float, is_waiting: bool) -> RestartHistory:

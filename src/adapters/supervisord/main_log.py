@@ -55,7 +55,7 @@ class Record(NamedTuple):
 
 def read_record(daemon: Daemon, processes: Sequence[Process], utc_offset: float, limit: int = LOG_BYTES) -> Record:
     """From the file and those rotated out of it or, where that is closed or not known, through the daemon."""
-    path, complaints = daemon.config.value("supervisord", "logfile"), list[str]()
+    path, complaints = daemon.config.file("supervisord", "logfile"), list[str]()
     is_a_file = path.startswith("/") and not path.startswith(("/dev/", "/proc/"))
     pieces = list(read_back(daemon.host, path, limit=limit, scrub=scrub, warnings=complaints)) if is_a_file else []
     text = "\n".join(line for piece in reversed(pieces) for line in piece.lines)

@@ -15,7 +15,7 @@ from ...ports import Clock
 from ..host.logfiles.glimpsing import glimpse_files
 from ..host.logfiles.runs import Runs, read_files
 from ..host.presence import is_missing
-from .config import environment_of
+from ..host.processes import environment_of
 from .daemon import Process
 from .rows import Handle, handle_of
 

@@ -3,16 +3,18 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import cast
 
 from attrs import evolve, field, frozen
 
 from ...domain.redaction import one_line
-from ...domain.restarts import STABLE_SECONDS, RestartHistory, rate_from_history
+from ...domain.restarts import HOUR, LOOP_RESTARTS, STABLE_SECONDS, RestartHistory, rate_from_history
 from ...domain.service import Action, Exit, ProcessScope, Program, Service, State
+from ...ports.prior_changes import real_path
 from .config import Section
 from .daemon import Daemon, Process
-from .history import history_of
+from .history import history_of, unlogged_history
 from .main_log import Record, Run
 
 ACTIONS: tuple[Action, ...] = ("restart", "start", "stop")
@@ -28,7 +30,7 @@ _RAN = ("Exited too quickly", "Bad exit code")
 """How `spawnerr` begins for a program that was started after all."""
 _NEXT_LOOK = 5.0
 """Seconds. It looks once a second, dates to the second, and may be slow."""
-_UNRECORDED = "supervisord's main log does not show its present run, so it may be dying and being restarted."
+_UNRECORDED = "supervisord's main log does not show its present run, so a death would leave no record."
 _SHARED_NAME = "A program of its name has been dying, and supervisord's main log does not say in which group."
 
 
@@ -41,6 +43,13 @@ class Surroundings:
     record: Record
     now: float
     shared_names: frozenset[str]
+
+    @cached_property
+    def folder(self) -> str:
+        """The daemon's working directory, from which it opens a program's log."""
+        link, config = f"/proc/{self.daemon_pid}/cwd", self.daemon.config
+        found = real_path(self.daemon.host, link) if self.daemon_pid else link
+        return found if found != link else config.file("supervisord", "directory") or config.folders[0]
 
 
 @frozen(kw_only=True)
@@ -59,8 +68,9 @@ class Handle:
         kept = {name: path for name, path in paths.items() if path and not path.startswith(("/dev/", "/proc/"))}
         if kept.get("stdout") == kept.get("stderr"):
             kept.pop("stderr", None)
-        folder = posixpath.dirname(self.around.daemon.config.path)
-        return {name: posixpath.join(folder, path) for name, path in kept.items()}
+        return {
+            name: path if path[0] == "/" else posixpath.join(self.around.folder, path) for name, path in kept.items()
+        }
 
     @property
     def is_between_runs(self) -> bool:
@@ -113,6 +123,7 @@ def build_row(process: Process, around: Surroundings) -> Service:
         doubts=_doubts(logged, is_shared=is_shared, now=now)
         if up and not runs and now - began < STABLE_SECONDS
         else (),
+        groups=tuple(dict.fromkeys(one for one in (process.group, section.name) if one and one != process.full_name)),
         advice_words={"supervisorctl": around.daemon.control},
         handle=handle,
     )
@@ -144,9 +155,22 @@ def _history(handle: Handle, began: float) -> RestartHistory:
         since = min(process.stop or process.start or now, now)
         return RestartHistory(began=since, whole_since=since)
     if not handle.runs:
-        return RestartHistory(whole_since=began)
+        is_over = process.state == "EXITED" and not handle.is_between_runs
+        return unlogged_history(process, handle.section, is_calm=is_over or _no_namesake_died(handle))
     since = min(record.begins, began)
     return history_of(handle.runs, handle.section, whole_since=since, is_waiting=handle.is_between_runs)
+
+
+def _no_namesake_died(handle: Handle) -> bool:
+    """Whether the main log has its present run, and too few deaths under its name for a loop in any group."""
+    around, process = handle.around, handle.process
+    logged = around.record.runs.get(process.name, ())
+    is_whole = any(run.pid == process.pid for run in logged) and _deaths(logged, around.now - HOUR) < LOOP_RESTARTS
+    return process.name in around.shared_names and is_whole
+
+
+def _deaths(runs: Sequence[Run], since: float) -> int:
+    return sum(run.exit is not None and run.exit.reason is None and (run.exit.at or 0) > since for run in runs)
 
 
 def _last_exit(handle: Handle, history: RestartHistory) -> Exit | None:
@@ -167,8 +191,7 @@ def _last_exit(handle: Handle, history: RestartHistory) -> Exit | None:
 def _doubts(logged: Sequence[Run], *, is_shared: bool, now: float) -> tuple[str, ...]:
     if not (is_shared and logged):
         return (_UNRECORDED,)
-    died = (run.exit for run in logged if run.exit and run.exit.reason is None)
-    return (_SHARED_NAME,) if sum(now - (one.at or 0) < STABLE_SECONDS for one in died) > 1 else ()
+    return (_SHARED_NAME,) if _deaths(logged, now - STABLE_SECONDS) >= LOOP_RESTARTS else ()
 
 
 def _program(section: Section) -> Program:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...domain.doctor import DoctorItem
 from ...domain.logs.lines import Glimpse, Log
-from ...domain.repair.values import Effects, Footprint
+from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, Listing
 from .places import Places, find_places
@@ -82,6 +82,11 @@ class Supervisord:
         from .hosted import programs_ended_with
 
         return programs_ended_with(footprint, self._host, self._clock, self._places)
+
+    def orders_in(self, footprint: Footprint) -> Orders:
+        from .hosted import orders_in
+
+        return orders_in(footprint, self._host, self._clock, self._places)
 
     def act(self, service: Service, action: Action) -> bool:
         from .control import act

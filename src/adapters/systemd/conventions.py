@@ -40,9 +40,11 @@ def with_unit_conventions(service: Service) -> Service:
     names = (name.removesuffix(_SUFFIX) for name in (service.name, *service.aliases))
     program = posixpath.basename(service.program.path or "")
     essential = any(map(_ESSENTIAL_NAMES.fullmatch, names)) or program in _ESSENTIAL_PROGRAMS
+    template, at, _ = service.name.partition("@")
     return evolve(
         service,
         optional_suffix=_SUFFIX,
+        groups=(f"{template}{_SUFFIX}", f"{template}@{_SUFFIX}") if at else service.groups,
         essential=service.essential or (is_unit and essential),
         on_demand=service.on_demand or (is_unit and _ON_DEMAND.fullmatch(service.name) is not None),
     )

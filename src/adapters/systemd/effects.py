@@ -1,7 +1,7 @@
 """What an action on one unit does to others, and what will undo a stop."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ...domain.identity import Scope
@@ -9,6 +9,7 @@ from ...domain.redaction import one_line
 from ...domain.repair.values import Footprint
 from ...domain.service import Action, Service
 from ...ports import Host, HostError
+from ..host.processes import home_of
 from . import definitions, timers
 from .commands import Commands
 from .conventions import key_of
@@ -29,24 +30,25 @@ _WHEN = {
     "path": "when its path changes",
 }
 _LINKS = {*_FOLLOWERS, *_RIVALS, *_NEEDS, *_NEEDED_BY, "PropagatesReloadTo"} - set(PROPERTIES.split(","))
-_SETTINGS = "StopWhenUnneeded,Environment,TimeoutStopUSec"
-_COMMANDS = "ExecStop,ExecStopPost,ExecReload"
+_SETTINGS = "StopWhenUnneeded,Environment,TimeoutStopUSec,RemainAfterExit"
+_TO_START = ("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost")
+_TO_STOP = ("ExecStop", "ExecStopPost")
+_COMMANDS = ",".join(name for name in (*_TO_START, *_TO_STOP, "ExecReload") if name != "ExecStart")
 _PROPERTIES = ",".join((PROPERTIES, _SETTINGS, _COMMANDS, *sorted(_LINKS)))
-# Enough to find a daemon among a unit's oldest processes.
-_PROCESSES = 64
+_PROCESSES = 1000
 
 
 def read(commands: Commands, names: Iterable[str]) -> list[Unit]:
     return commands.show(sorted(names), _PROPERTIES, about="links")
 
 
-def stopped_with(commands: Commands, unit: Unit, action: Action) -> list[Unit]:
-    """The other active units that the action stops or, for a reload, reloads."""
+def jobs_with(commands: Commands, unit: Unit, action: Action) -> list[tuple[Unit, Action]]:
+    """The other units that the action stops, restarts, reloads or starts, each with which of those it is."""
     if action == "reload":
-        return _active(_spread(commands, [unit], ("PropagatesReloadTo",))[1:])
+        return [(one, "reload") for one in _active(_spread(commands, [unit], ("PropagatesReloadTo",))[1:])]
     # What a restart takes down comes back with it. The rest stays down, and so may leave other units unneeded.
     bounced = _spread(commands, [unit], _FOLLOWERS) if action == "restart" else []
-    stopped = [unit] if action == "stop" else []
+    stopped, starting = [unit] if action == "stop" else [], []
     if action in ("start", "restart"):
         # Starting a unit starts what it wants, and stops whatever conflicts with any of that.
         starting = _spread(commands, [unit], _STARTED_WITH, down_only=True)
@@ -55,7 +57,9 @@ def stopped_with(commands: Commands, unit: Unit, action: Action) -> list[Unit]:
     stopped = _spread(commands, stopped, _FOLLOWERS)
     while unneeded := _unneeded(commands, stopped):
         stopped = _spread(commands, [*stopped, *unneeded], _FOLLOWERS)
-    return list({one["Id"]: one for one in _active([*bounced, *stopped]) if one["Id"] != unit["Id"]}.values())
+    kinds: dict[Action, list[Unit]] = {"restart": _active(bounced), "stop": _active(stopped), "start": starting}
+    jobs = {one["Id"]: (one, job) for job, own in kinds.items() for one in own}
+    return [job for name, job in jobs.items() if name != unit["Id"]]
 
 
 def _unneeded(commands: Commands, stopped: Sequence[Unit]) -> list[Unit]:
@@ -141,22 +145,35 @@ def _notes_on_returning(commands: Commands, unit: Unit, stopped: Sequence[Unit])
 
 
 def footprint(host: Host, scope: Scope, unit: Unit, action: Action) -> Footprint:
-    """What stopping or reloading an active unit ends and runs."""
-    key = key_of(unit["Id"], scope)
-    settings = ("ExecReload",) if action == "reload" else ("ExecStop", "ExecStopPost")
-    commands = tuple(found for name in settings for found in re.findall(r"argv\[\]=(.*?) ; ignore", unit.get(name, "")))
+    """What the action on this one unit ends and runs."""
+    stops = action in ("stop", "restart") and _is_active(unit)
+    starts = action == "restart" or (action == "start" and unit.get("ActiveState") != "active")
+    # A task is stopped as soon as it has run.
+    ends = stops or (starts and unit.get("Type") == "oneshot" and unit.get("RemainAfterExit") != "yes")
+    settings = (*_TO_STOP * ends, *_TO_START * starts, *("ExecReload",) * (action == "reload"))
     variables = {}
     with suppress(UnknownValuesError):
         variables = dict(variables_of(host, unit))
+    home = host.caller().home if scope == "user" else home_of(host, unit.get("User") or "root")
+    directory = unit.get("WorkingDirectory", "").lstrip("!-") or ("/" if scope == "system" else "~")
     return Footprint(
-        key=key,
-        pids=frozenset() if action == "reload" else _processes(host, unit),
-        ends_processes=action != "reload",
-        commands=commands,
+        key=key_of(unit["Id"], scope),
+        pids=_processes(host, unit) if stops else frozenset(),
+        ends_processes=stops,
+        commands=tuple(line for name in settings for line in _lines(unit.get(name, ""), variables)),
         variables=variables,
-        home=_home(host, scope, unit),
-        directory=unit.get("WorkingDirectory", "").lstrip("!-") or None,
+        home=home,
+        directory=home if directory == "~" else directory,
     )
+
+
+def _lines(setting: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Each command, with the variables that systemd itself puts in. Those in a shell's own line are the shell's."""
+    for path, argv in re.findall(r"\{ path=(.*?) ; argv\[\]=(.*?) ; ignore_errors=", setting):
+        arguments = argv.removeprefix(path) if argv.startswith(path) else f" {argv.partition(' ')[2]}"
+        known = r"\$(\$)|\$\{(\w+)\}" + r"|(?<= )\$(\w+)(?= |$)" * (not re.search(r" -\w*c ", arguments))
+        line = re.sub(known, lambda one: one[1] or variables.get(one[one.lastindex or 0], one[0]), arguments)
+        yield path + line.replace("\r", "\n")
 
 
 def _processes(host: Host, unit: Unit) -> frozenset[int]:
@@ -166,14 +183,3 @@ def _processes(host: Host, unit: Unit) -> frozenset[int]:
             listed = host.tail(f"{hierarchy}{unit['ControlGroup']}/cgroup.procs", limit=1 << 16).text.split()
             pids.update(map(int, listed[:_PROCESSES]))
     return frozenset(pids - {0})
-
-
-def _home(host: Host, scope: Scope, unit: Unit) -> str | None:
-    """The home folder of the user that the unit runs as."""
-    caller, user = host.caller(), unit.get("User") or "root"
-    if scope == "user" or user in (caller.user, str(caller.uid)):
-        return caller.home
-    with suppress(HostError, IndexError):
-        entry = host.run(["getent", "passwd", "--", user], timeout=3, limit=4096, scrub=lambda _: "")
-        return entry.stdout.split(":")[5]
-    return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from threading import Lock
 from typing import TYPE_CHECKING, cast
 
@@ -11,7 +11,7 @@ from ...domain.errors import AbsentError, NurseError
 from ...domain.identity import Scope
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import has_stand_in
-from ...domain.repair.values import Effects, Footprint
+from ...domain.repair.values import Effects, Footprint, Order, Orders, Refusal
 from ...domain.service import Action, Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError, Listing
@@ -28,6 +28,7 @@ from .units import Moment, Unit
 if TYPE_CHECKING:
     from ...domain.logs.pages import Source
     from ...domain.moments import Span
+    from ...domain.repair.calls import Call
     from ...domain.timeline.onset import PastRun
     from ...ports.events import Past
     from ...ports.prior_changes import Sources
@@ -117,19 +118,33 @@ class Systemd:
         if action == "reset-failed":
             return Effects()
         unit = effects.read(self._commands, [cast(Unit, service.handle)["Id"]])[0]
-        if action in ("start", "restart") and service.active and (fault := definitions.fault(unit)):
-            raise NurseError(f"{service.key} could not be started again. {fault}", _MEND_THE_FILE)
+        fault = definitions.fault(unit) if action in ("start", "restart") and service.active else None
         reloads = action != "stop" and definitions.has_changed(self._host, unit, self._commands.search_path())
-        others = effects.stopped_with(self._commands, unit, action)
-        ending = [unit, *others] if action != "start" and service.active else others
+        jobs = effects.jobs_with(self._commands, unit, action)
+        others = [one for one, job in jobs if job != "start"]
         notes = effects.notes(self._commands, unit, action, others, reloads=reloads)
         return Effects(
             takes_down=tuple(map(self._bystander, others)),
-            footprints=tuple(effects.footprint(self._host, self.scope, one, action) for one in ending),
+            footprints=tuple(effects.footprint(self._host, self.scope, *job) for job in [(unit, action), *jobs]),
             notes=(*effects.notes_on_timers(service, action), *notes),
             reloads_definitions=reloads,
             stop_seconds=effects.stop_seconds(unit, action),
+            refusal=Refusal(f"{service.key} could not be started again. {fault}", _MEND_THE_FILE) if fault else None,
         )
+
+    def orders_in(self, footprint: Footprint) -> Orders:
+        from ..host.client_calls import orders_in
+        from .systemctl_calls import CLIENTS, units_addressed
+
+        everything = cache(self.services)
+
+        def resolve(call: "Call") -> list[Order] | None:
+            if (told := units_addressed(call, self.scope)) is None:
+                return None
+            found = filter(units.exists, effects.read(self._commands, told.names))
+            return [Order(self._bystander(one), told.action) for one in found]
+
+        return orders_in(self._host, footprint, CLIENTS, resolve, lambda _: everything().services)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
         manager = key_of(f"user@{self._host.caller().uid}.service", "system")

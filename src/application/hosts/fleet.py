@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from attrs import evolve, frozen
 
-from ...background import Background
+from ...background import Background, NoThreadError
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.diagnosis.judging import LOG_UNREAD
 from ...domain.doctor import DoctorItem
@@ -57,7 +57,12 @@ class Asking(Generic[T]):
         return dict(self._answers)
 
     def last_answers(self) -> dict[str, T | Unseen]:
-        return {name: _late(name) if one is None else one for name, one in self.answers(self._seconds).items()}
+        with suppress(TimeoutError):
+            try:
+                self._done.result(self._seconds)
+            except NoThreadError:  # They are asked in turn, each within its own time limit.
+                self._done.result()
+        return {name: _late(name) if one is None else one for name, one in self._answers.items()}
 
 
 @frozen

@@ -14,7 +14,7 @@ from ...domain.errors import NurseError
 from ...domain.hosts.messages import Request
 from ...domain.redaction import one_line
 from ...domain.repair import guards
-from ...domain.repair.values import Outcome, Plan, Refusal, Repair
+from ...domain.repair.values import Lineage, Outcome, Plan, Refusal, Repair
 from ...ports import Approver, Clock, Ledger
 from ...ports.hosts import LinkError
 from ..repair import NO, NO_APPROVER, ask, record_of
@@ -31,6 +31,7 @@ class RemoteRepairs:
     ledger: Ledger
     clock: Clock
     load_policy: Callable[[], guards.Policy]
+    lineage: Callable[[], Lineage]
     user: str
     machine: str
 
@@ -97,7 +98,7 @@ class RemoteRepairs:
 
     def _objection(self, plan: Plan) -> Refusal | None:
         try:
-            refusal = guards.check_protected(plan, self.load_policy())
+            refusal = guards.check_protected(plan, self.load_policy(), self.lineage())
         except NurseError as error:
             return Refusal(error.problem, error.next_step)
         if refusal is None and plan.token is None:

@@ -12,6 +12,7 @@ from ...ports import Host
 from ..survey import Survey
 
 if TYPE_CHECKING:
+    from ...domain.timeline.prior_changes import Trace
     from ...domain.timeline.values import Event
 
 _LOG = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ _LOG = logging.getLogger(__name__)
 
 @frozen
 class RecentChanges:
-    """Without a `host`, nothing is found. What cannot be read is passed over, and neither method raises."""
+    """Without a `host`, nothing is found. What cannot be read is passed over, and no method raises."""
 
     survey: Survey
     host: Host | None
@@ -50,6 +51,17 @@ class RecentChanges:
             _LOG.debug("changes could not be looked for", exc_info=True)
             changes = {}
         return [evolve(one, changes=changes.get(one.service.key, ())) if one.service else one for one in diagnoses]
+
+    def possible_fixes(self, diagnosis: Diagnosis) -> "tuple[list[Trace], float | None]":
+        """The latest change to each thing that a service is made from, and `Sources.started`."""
+        if self.host is None or diagnosis.service is None:
+            return [], None
+        from .named_files import named_files
+        from .search import Search
+
+        search = Search(self.survey, self.host)
+        sources = search.sources(diagnosis.service)
+        return [*search.traces(diagnosis.service), *named_files(self.host, diagnosis, sources)], sources.started
 
 
 def _has_failed(diagnosis: Diagnosis) -> bool:

@@ -38,7 +38,7 @@ class Search:
     def events_before(self, failures: Sequence[tuple[Service, float]]) -> list[Event]:
         """Oldest first. A change that came before several failures is told once, against the first of them."""
         services = {service.key: service for service, _ in failures}
-        traces = {key: self._traces(one) for key, one in services.items() if self._within(_TIME_LIMIT)}
+        traces = {key: self.traces(one) for key, one in services.items() if self._within(_TIME_LIMIT)}
         runs: dict[str, Sequence[PastRun]] = {}
         told: dict[tuple[str | None, str, float], PriorChange] = {}
         for service, at in sorted(failures, key=lambda failure: failure[1]):
@@ -64,7 +64,7 @@ class Search:
         return changes
 
     def _changes(self, service: Service, diagnosis: Diagnosis) -> tuple[PriorChange, ...]:
-        traces = self._traces(service)
+        traces = self.traces(service)
         installed = () if service.container else self._packages
         if not (traces or installed) or (onset := self._onset(service, diagnosis)) is None:
             return ()
@@ -85,11 +85,16 @@ class Search:
         recalled = supervisor.past_runs(service) if isinstance(supervisor, RecallsThePast) else ()
         return recalled or runs_from_history(service)
 
-    def _traces(self, service: Service) -> list[Trace]:
+    def sources(self, service: Service) -> Sources:
         supervisor = self._survey.supervisors.get(service.id.owner)
-        sources = supervisor.sources(service) if isinstance(supervisor, RecallsThePast) else Sources()
-        # A container's program is no file of this machine's.
-        return self._files.traces(evolve(service, program=Program()) if service.container else service, sources)
+        return supervisor.sources(service) if isinstance(supervisor, RecallsThePast) else Sources()
+
+    def traces(self, service: Service) -> list[Trace]:
+        """The mark of the latest change on each of its own files."""
+        sources = self.sources(service)
+        if service.container:  # Its program is a file of this machine's only if it is mounted.
+            service = evolve(service, program=Program(directory=sources.directory))
+        return self._files.traces(service, sources)
 
     def _within(self, seconds: float) -> bool:
         return self._clock.monotonic() - self._began < seconds

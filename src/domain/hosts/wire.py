@@ -23,7 +23,7 @@ from ..identity import SupervisorId
 from ..loading import LoadError, load
 from ..logs.excerpt import Excerpt, ExcerptLine
 from ..redaction import one_line, shown_name, with_stand_ins
-from ..repair.values import Plan, Record, Repair
+from ..repair.values import Hazard, Plan, Record, Repair
 from ..restarts import RestartHistory, RestartRate
 from ..service import Container, Exit, Program, Schedule, Service, Verdict
 from ..table import Table, Unread
@@ -47,7 +47,7 @@ FIELDS: Mapping[type, str] = {
     Unseen: "what:label why:prose next_step:advice fault",
     Service: "name:name supervisor:word state scope key_prefix:word restarts rate history lifetime:word pid "
     "memory_bytes uptime_seconds last_exit exit_lost meant_to_run finishes seems_done transient essential aliases:name "
-    "optional_suffix actions program container ports usual_ports log_paths log_command extra_logs schedule "
+    "groups:name optional_suffix actions program container ports usual_ports log_paths log_command extra_logs schedule "
     "muted_until symptoms doubts:prose stopping settling probed verdict instances",
     RestartRate: "count seconds gave_up",
     RestartHistory: "restarts uncounted",
@@ -70,8 +70,10 @@ FIELDS: Mapping[type, str] = {
     ExcerptLine: "text at stream count first_at instance:name",
     Timeline: "since until events unseen warnings:warning",
     Event: "at service:key kind count until cause:word detail:prose",
-    Plan: "service action diagnosis takes_down warnings:prose reloads_definitions token:token",
-    Repair: "plan service:name action outcome reason:prose next_step:step after warnings:prose",
+    Plan: "service action diagnosis takes_down warnings:prose reloads_definitions hazards one_try:prose "
+    "machine:word token:token",
+    Hazard: "why:prose services unlisted",
+    Repair: "plan service:name action outcome reason:prose next_step:step after warnings:prose went_down:key",
     Record: "at service:key action outcome reason:prose asked_by headline:word summary:prose evidence",
 }
 _MOST_ITEMS = 20_000
@@ -89,7 +91,7 @@ def dump(value: object) -> Any:
         return {key: dump(item) for key, item in value.items()}
     if type(value) not in FIELDS:
         return value
-    if isinstance(value, Look):
+    if isinstance(value, Look | Hazard):
         value = evolve(value, services=tuple(map(_row, value.services)))
     if isinstance(value, Table):
         value = evolve(value, services=tuple(map(_row, value.services)), elsewhere=tuple(map(_row, value.elsewhere)))
@@ -118,6 +120,7 @@ def _made_safe(service: Service) -> dict[str, Any]:
         "extra_logs": tuple(one_line(with_stand_ins(path)) for path in service.extra_logs),
         "container": container and evolve(container, ids=(), image=one_line(container.image)),
         "aliases": tuple(map(shown_name, service.aliases)),
+        "groups": tuple(map(shown_name, service.groups)),
         "lifetime": service.lifetime and f"{crc32(service.lifetime.encode(errors='replace')):x}",
         "history": history and RestartHistory(restarts=restarts, uncounted=history.uncounted),
     }

@@ -1,16 +1,16 @@
 """All repair policy. Each guard returns a Refusal or None, and the first refusal stands.
 
     allowlist   one of five actions, which this service supports
-    protection  nothing takes down a protected service or this process, directly or through a dependency
+    protection  nothing takes down a protected service or this process, by whatever way, and nothing
+                that cannot be followed comes near a service that the operator protects
     crash loop  starting a service that is already being restarted in vain cures nothing, and a loop
-                that cannot be ruled out counts as one
+                that cannot be ruled out counts as one; `one_try` has the exception
     cooldown    attempts are few and far between, whether or not they worked
 
 The last guard, a person's yes, is the Approver's.
 """
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from math import ceil
 
 from attrs import field, frozen
@@ -18,7 +18,7 @@ from attrs import field, frozen
 from ..commands import argument
 from ..diagnosis.findings import Diagnosis
 from ..loading import Must, between
-from ..names import as_shown, spellings
+from ..names import covers, may_cover
 from ..quantities import duration
 from ..redaction import one_line
 from ..restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, restarts_in_words
@@ -29,6 +29,7 @@ BUDGETED: tuple[Action, ...] = ("restart", "start", "reload")
 # A reload counts: pm2 replaces the process, and many units' ExecReload makes theirs start over.
 DISRUPTIVE: tuple[Action, ...] = ("restart", "stop", "reload")
 MAX_COOLDOWN = 86400
+_BY_HAND = "Ask a person to do it by hand."
 
 
 @frozen(kw_only=True)
@@ -59,9 +60,10 @@ def check_guards(plan: Plan, policy: Policy, lineage: Lineage) -> Refusal | None
     return _supported(plan) or _protection(plan, policy, lineage) or _crash_loop(plan) or _needed(plan)
 
 
-def check_protected(plan: Plan, policy: Policy) -> Refusal | None:
-    """The one guard that a controller adds to those of the host on which the service runs."""
-    return _protection(plan, policy, Lineage(pids=frozenset()))
+def check_protected(plan: Plan, policy: Policy, lineage: Lineage | None = None) -> Refusal | None:
+    """The one guard that a controller adds to a host's own. The host may be its own machine, under another login."""
+    is_here = lineage is not None and plan.machine is not None and plan.machine == lineage.machine
+    return _protection(plan, policy, lineage if lineage and is_here else Lineage(pids=frozenset()))
 
 
 def _supported(plan: Plan) -> Refusal | None:
@@ -99,12 +101,18 @@ def _protection(plan: Plan, policy: Policy, lineage: Lineage) -> Refusal | None:
                 f"{who} is protected: this process runs under it, and could not see the repair through.",
                 "Ask a person to do it from a shell outside that service.",
             )
-        patterns = [shown for name in policy.protected for shown in as_shown(name)]
-        names = spellings(service) | ({f"{service.host}/"} if service.host else set())
-        named = any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
-        if service.essential or named:
-            return Refusal(f"{who} is protected.", "Ask a person to do it by hand.")
+        if service.essential or _is_named_in(policy, service):
+            return Refusal(f"{who} is protected.", _BY_HAND)
+    for hazard in plan.hazards:
+        if named := next((one for one in hazard.services if _is_named_in(policy, one)), None):
+            return Refusal(f"{hazard.why} {named.key} is protected, and may be among what goes down.", _BY_HAND)
+        if hazard.unlisted and any(may_cover(pattern, plan.service.host) for pattern in policy.protected):
+            return Refusal(f"{hazard.why} It is not known whether any of that is protected.", _BY_HAND)
     return None
+
+
+def _is_named_in(policy: Policy, service: Service) -> bool:
+    return any(covers(pattern, service) for pattern in policy.protected)
 
 
 def _runs_us(service: Service, lineage: Lineage) -> bool:
@@ -114,9 +122,20 @@ def _runs_us(service: Service, lineage: Lineage) -> bool:
     )
 
 
+def meets_the_loop_guard(plan: Plan) -> bool:
+    """Whether it would start a service that is in a crash loop, or may be."""
+    return plan.action in BUDGETED and (plan.service.crash_loop or plan.service.loop_unknown)
+
+
+def try_is_taken(plan: Plan) -> Refusal | None:
+    """For a plan that another attempt has overtaken."""
+    problem = f"{plan.service.key} had one try despite its crash loop, and another repair has just used it."
+    return Refusal(problem, "See `nurse history` for what came of that.") if plan.one_try else None
+
+
 def _crash_loop(plan: Plan) -> Refusal | None:
     service = plan.service
-    if plan.action not in BUDGETED or not (service.crash_loop or service.loop_unknown):
+    if plan.one_try or not meets_the_loop_guard(plan):
         return None
     repair = f"nurse repair {argument(service.key)}"
     resets = "reset-failed" in service.actions
@@ -133,13 +152,15 @@ def _crash_loop(plan: Plan) -> Refusal | None:
         )
     if service.loop_unknown:
         return Refusal(
-            f"{service.key} may be in a crash loop: it has restarted more than once, and the record of when "
+            f"{service.key} may be in a crash loop: it has been restarted lately, and the record of its restarts "
             f"is cut short or cannot be read. Diagnosis: {plan.diagnosis.headline}.",
             f"{way_out} A run that lasts {duration(STABLE_SECONDS)} settles it too.",
         )
+    diagnosis, restarts = plan.diagnosis, restarts_in_words(service.rate or NO_RESTARTS, service.history)
+    seems_cleared = any(one.check and one.check.status == "cleared" for one in diagnosis.findings[:1])
+    so = "and has had its one try" if seems_cleared else f"so a {plan.action} would fail the same way"
     return Refusal(
-        f"{service.key} is in a crash loop ({restarts_in_words(service.rate or NO_RESTARTS, service.history)}), so a "
-        f"{plan.action} would fail the same way. Diagnosis: {plan.diagnosis.headline}. {plan.diagnosis.summary}",
+        f"{service.key} is in a crash loop ({restarts}), {so}. Diagnosis: {diagnosis.headline}. {diagnosis.summary}",
         way_out,
     )
 

@@ -1,7 +1,7 @@
 """The words of a repair."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attrs import field, frozen
 
@@ -30,6 +30,18 @@ class Refusal:
 
 
 @frozen(kw_only=True)
+class Hazard:
+    """The `services` that an action may take down, though that is not certain. `why` is a sentence for the plan.
+
+    It is `unlisted` if their supervisor did not say which they are.
+    """
+
+    why: str
+    services: tuple[Service, ...] = field(default=(), repr=False)
+    unlisted: bool = False
+
+
+@frozen(kw_only=True)
 class Deed:
     """The part of a plan that a yes is given to. It holds no diagnosis and no state, which may change meanwhile."""
 
@@ -37,17 +49,24 @@ class Deed:
     action: Action
     takes_down: tuple[ServiceId, ...] = ()
     reloads_definitions: bool = False
+    hazards: tuple[str, ...] = ()
+    despite_a_loop: bool = False
 
     def covers(self, other: "Deed") -> bool:
-        """Whether `other` does the same to the same service, and reloads or takes down nothing more."""
+        """Whether `other` does the same to the same service, and reloads, endangers or takes down nothing more."""
         same = (self.service, self.action) == (other.service, other.action)
-        no_more = set(other.takes_down) <= set(self.takes_down)
-        return same and no_more and other.reloads_definitions <= self.reloads_definitions
+        no_more = set(other.takes_down) <= set(self.takes_down) and set(other.hazards) <= set(self.hazards)
+        no_bolder = (
+            other.reloads_definitions <= self.reloads_definitions and other.despite_a_loop <= self.despite_a_loop
+        )
+        return same and no_more and no_bolder
 
 
 @frozen(kw_only=True)
 class Plan:
     """What a person is asked to approve. `takes_down` holds the other services that would stop too.
+
+    `hazards` holds those that might, and `one_try` says why the loop guard lets it pass. Both are among the `warnings`.
 
     With `reloads_definitions`, the supervisor is first made to read its edited files again. `token` is
     text with which `Nurse.carry_out` makes this repair later, from any process that shares the state folder.
@@ -59,6 +78,10 @@ class Plan:
     takes_down: tuple[Service, ...] = ()
     warnings: tuple[str, ...] = ()
     reloads_definitions: bool = False
+    hazards: tuple[Hazard, ...] = ()
+    one_try: str | None = None
+    machine: str | None = field(default=None, repr=False, eq=False)
+    """That of the `Lineage` of the process that made it."""
     token: str | None = field(default=None, repr=False, eq=False)
 
     @property
@@ -68,6 +91,8 @@ class Plan:
             action=self.action,
             takes_down=tuple(other.id for other in self.takes_down),
             reloads_definitions=self.reloads_definitions,
+            hazards=tuple(one.why for one in self.hazards),
+            despite_a_loop=self.one_try is not None,
         )
 
     @property
@@ -86,7 +111,10 @@ class Plan:
 
 @frozen(kw_only=True)
 class Repair:
-    """What came of a request. `after` is a fresh diagnosis, made when the service did not simply recover."""
+    """What came of a request. `after` is a fresh diagnosis, made when the service did not simply recover.
+
+    `went_down` holds the keys of the other services that were seen to go down meanwhile, planned or not.
+    """
 
     service: str
     action: str
@@ -96,6 +124,7 @@ class Repair:
     plan: Plan | None = None
     after: Diagnosis | None = None
     warnings: tuple[str, ...] = ()
+    went_down: tuple[str, ...] = ()
 
     @property
     def success(self) -> bool:
@@ -135,13 +164,15 @@ class Lineage:
     units: tuple[str, ...] = ()
     containers: frozenset[str] = frozenset()
     """The ids of the containers that it runs in, or whose network it shares."""
+    machine: str | None = None
+    """The same for all processes to which `pids` mean the same, and for no others."""
 
 
 @frozen(kw_only=True)
 class Footprint:
-    """What stopping a service does on the machine, in terms that another supervisor can look for its own in.
+    """What an action on a service does on the machine, in terms that any supervisor can look for its own in.
 
-    If it `ends_processes`, as all but a reload do, `pids` end, with all that run under them or under the service
+    If it `ends_processes`, as a stop and a restart do, `pids` end, with all that run under them or under the service
     `key`. The `commands` are run with these `variables`, by a user with this `home`. Both may hold secrets.
     """
 
@@ -159,13 +190,33 @@ class Footprint:
         return self.ends_processes and (self.key in process.units or not self.pids.isdisjoint(process.pids))
 
 
+def pids_of(service: Service) -> frozenset[int]:
+    """The main process of each of its instances."""
+    return frozenset(one.pid for one in service.instances or (service,) if one.pid)
+
+
+class Order(NamedTuple):
+    """An action on a service, which a command asks of its supervisor."""
+
+    service: Service
+    action: Action
+
+
+class Orders(NamedTuple):
+    """What some commands ask of one supervisor, and a hazard for each that cannot be resolved."""
+
+    given: tuple[Order, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
+
+
 @frozen(kw_only=True)
 class Effects:
     """What an action does besides the obvious, as far as the service's own supervisor knows.
 
-    `takes_down` holds its own services that stop too, and `footprints` one entry for each service that stops.
+    `takes_down` holds its own services that stop too, and `footprints` one for each that stops or starts.
     `notes` are sentences for the person who approves, such as what will start the service again.
-    `stop_seconds` is how long the supervisor lets the service take to stop, before it kills it.
+    `stop_seconds` is how long the supervisor lets the service take to stop, before it kills it. With a `refusal`,
+    the action cannot work.
     """
 
     takes_down: tuple[Service, ...] = ()
@@ -173,3 +224,5 @@ class Effects:
     notes: tuple[str, ...] = ()
     reloads_definitions: bool = False
     stop_seconds: float = 0
+    hazards: tuple[Hazard, ...] = ()
+    refusal: Refusal | None = None

@@ -28,7 +28,8 @@ def sign_of(service: Service, first: Service, action: Action, *, elapsed: float,
 
     Until the supervisor has `acknowledged` the action, a stopped service may be between stop and start.
     """
-    if (service.restarts or 0) > (first.restarts or 0) and acknowledged:
+    runs = {one.processes.run for one in (first, service) if one.processes and not one.instances}
+    if ((service.restarts or 0) > (first.restarts or 0) or len(runs) > 1) and acknowledged:
         return "down"
     signs = {_instance(one, action, elapsed, acknowledged) for one in service.instances or (service,)}
     order: tuple[Sign, ...] = ("down", "pending", "up", "finished")
