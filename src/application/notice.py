@@ -22,6 +22,7 @@ from .triage import Triage
 if TYPE_CHECKING:
     from ..domain.hosts.messages import Seen
     from .hosts.fleet import Fleet
+    from .timeline.recent_crashes import OnRecord
 
 # Beyond those that the look itself diagnosed. It bounds the time that a check takes when everything falls at once.
 _DIAGNOSED = 24
@@ -29,8 +30,8 @@ _HOSTS_HEAD_START = 10.0
 """Seconds for which alerts wait for other hosts, so that one message can tell of all."""
 
 
-Remember = Callable[[Sequence[Service], Mapping[str, Diagnosis]], Mapping[str, Finding]]
-"""Is shown the services of one look and their diagnoses. It gives the recent crashes in their supervisors' records."""
+Remember = Callable[[Sequence[Service], Mapping[str, Diagnosis]], "OnRecord"]
+"""Is shown the services of one look and their diagnoses. It gives how their supervisors' records have them end."""
 
 Needs = Callable[[Service], Sequence[str]]
 """Gives the keys of the services that one depends on."""
@@ -146,8 +147,8 @@ def take_look(
     if remember is None:
         return look, diagnoses, {}
     triage.survey.seen_up.note(look.services, look.read)
-    crashes = remember(look.services, diagnoses)
-    return evolve(look, crashes=_dates(crashes)), diagnoses, crashes
+    crashes, stopped = remember(look.services, diagnoses)
+    return evolve(look, crashes=_dates(crashes), stopped=stopped), diagnoses, crashes
 
 
 def needs_of(survey: Survey, service: Service) -> Sequence[str]:

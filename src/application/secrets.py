@@ -18,7 +18,14 @@ from ..background import Background
 from ..domain.logs.lines import Log, LogLine
 from ..domain.logs.pages import Page
 from ..domain.redaction.known import environment_mask, secret_arguments, worth_sharing
-from ..domain.redaction.settings_files import Variable, compose_variables, file_variables, files_named_in
+from ..domain.redaction.settings_files import (
+    SECRETS_FOLDER,
+    Variable,
+    compose_variables,
+    file_variables,
+    files_named_in,
+    secret_files_in,
+)
 from ..domain.redaction.vocabulary import is_secret_name
 from ..domain.service import Service
 from ..ports import Host, HostError, Supervisor
@@ -31,7 +38,6 @@ Mask = Callable[[str], str]
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 200
 """That are read for one service, and again for its folders of secrets."""
-_OWN_SECRETS = "/run/secrets"
 _DOTENV = r"\.env(?:\.(?!example|sample|template|dist)[\w.]+)?"
 _COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
 
@@ -60,7 +66,8 @@ class Secrets:
         reads = [Background(partial(_holdings_of, one)) for one in self._supervisors]
         holdings = [holding for read in reads for holding in read.result()]
         names = "\n".join(holding.name for holding in holdings)
-        return self._mask([*holdings, Holding(name="", secret_files=[_OWN_SECRETS] if holdings else ())], names), names
+        machine = Holding(name="", secret_files=[SECRETS_FOLDER] if holdings else ())
+        return self._mask([*holdings, machine], names), names
 
     def _mask(self, holdings: Sequence[Holding], names: str) -> Mask:
         files = _Files(self._host)
@@ -116,8 +123,7 @@ class _Files:
         if holding.pid:
             assignments = (one.partition("=") for one in self._text(f"/proc/{holding.pid}/environ").split("\0"))
             found += [(name, value) for name, _, value in assignments]
-        named = (value for name, value in found if name.endswith("_FILE") and is_secret_name(name[:-5]))
-        for path in [*holding.secret_files, *named]:
+        for path in [*holding.secret_files, *secret_files_in(found)]:
             files = [f"{path}/{name}" for name in self._listing(path)[:_MOST_FILES]] or [path]
             for text in filter(None, map(self._text, files)):
                 found += [("SECRET", text.strip()), *file_variables(text)]

@@ -57,14 +57,17 @@ class SeenUp:
         return [with_each_part(one, partial(self._judged, seen)) if has_ended(one) else one for one in services]
 
     def _judged(self, seen: Mapping[str, Any], service: Service) -> Service:
-        if service.key not in seen or not _is_at_rest(service) or service.stopped_on_request:
+        if service.key not in seen or not _is_at_rest(service):
             return service
         ending = service.last_exit
-        if ending is None and not service.exit_lost:
-            # Its supervisor has forgotten the run. A failure that it no longer shows has been reset by somebody.
-            ending = self.supervisors[service.id.owner].log(service, _LAST_LINES).last_exit
-            if (ending.reason == "stopped" or ending.failed) if ending else seen[service.key] != "ended":
+        if service.stopped_on_request or (ending is None and not service.exit_lost):
+            # Its row may have forgotten the run, or take a code that is allowed for a stop. Its log knows better.
+            logged = self.supervisors[service.id.owner].log(service, _LAST_LINES).last_exit
+            was_ended = seen[service.key] == "ended" and not service.stopped_on_request
+            # A failure that the row no longer shows has been reset by somebody.
+            if (logged.reason == "stopped" or logged.failed) if logged else not was_ended:
                 return service
+            ending = ending or logged
         ending = evolve(ending, reason=None) if ending and ending.reason == "stopped" else ending
         missed = evolve(service, finishes=False, seems_done=False, exit_lost=False, last_exit=ending)
         if ending is not None and ending.failed:

@@ -213,6 +213,7 @@ class _Watch:
         key = self.plan.service.key
         if not acknowledged:
             return self.result("unverified", f"The {self.plan.action} of {key} is still under way.", _LOOK_AGAIN)
+        self.survey.seen_up.forget(self.plan.service)
         if self.plan.action == "reset-failed":
             return self.result("done", f"The failure and restart count of {key} are reset.")
         deadline = self._elapsed() + _STOP_WAIT

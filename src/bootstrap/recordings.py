@@ -9,12 +9,14 @@ from attrs import evolve
 
 from .. import domain
 from ..adapters.host.clock import StoppedClock
-from ..adapters.host.recording import RecordedProbes, Recording, load, save
+from ..adapters.host.recording import Call, RecordedProbes, Recording, load, save
 from ..adapters.host.replay import ProbeRecorder, RecordedSupervisor, ReplayHost, recorded_answers
 from ..application.counters import COUNTERS
 from ..application.seen_up import SEEN_UP
 from ..domain.errors import NurseError
+from ..domain.redaction import printable
 from ..ports import Host
+from ..ports.host import Output, Reply, Tail
 from .settings import location
 from .supervisors import supervisors_on
 from .wiring import ELSEWHERE, AnyPath, Wiring
@@ -40,7 +42,8 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
     host, folder, probes = live.host, live.folder, live.probes()
     if host is None or live.is_replay:
         raise NurseError("There is no machine here to record.", "Record with `Nurse.local()`.")
-    elsewhere = examine(live.triage(), live.survey.start_reading()).table.elsewhere
+    triage = live.triage()
+    examined = examine(triage, live.survey.start_reading())
     recording = Recording(
         clock=StoppedClock.at(live.clock),
         caller=host.caller(),
@@ -49,7 +52,7 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
         snapshots={
             PROCESSES: live.stored(PROCESSES),
             SEEN_UP: live.stored(SEEN_UP),
-            ELSEWHERE: {service.key: service.health for service in elsewhere},
+            ELSEWHERE: {service.key: service.health for service in examined.table.elsewhere},
         },
         rules=operator_tables(folder),
     )
@@ -67,8 +70,28 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
         recorded = read_everything(wiring.survey, wiring.triage(), include_system=include_system, only=only)
     except NurseError as error:
         raise NurseError(" ".join([error.problem, *warnings]), error.next_step, error.candidates) from error
-    save(recording, Path(path))
+    mask = triage.secrets.mask_for(*examined.table.services, *examined.outside)
+    answers = {call: _masked(call, answer, mask) for call, answer in recording.answers.items()}
+    save(evolve(recording, answers=answers), Path(path))
     return evolve(recorded, warnings=(*recorded.warnings, *warnings))
+
+
+def _masked(call: Call, answer: object, mask: Callable[[str], str]) -> object:
+    """An answer was scrubbed of its own service's secrets as it came. This takes out every other service's."""
+    from ..adapters.docker import frames
+
+    def in_text(text: str) -> str:
+        """A mask also strips control characters, which an answer that is no log may need."""
+        if mask(text) == printable(text):
+            return text
+        return "\n".join(line if mask(line) == printable(line) else mask(line) for line in text.split("\n"))
+
+    if isinstance(answer, Reply):
+        is_a_log = call[1] == "docker" and call[3] == "log" and answer.status == 200
+        return evolve(answer, body=frames.scrubbing(mask)(answer.body) if is_a_log else in_text(answer.body))
+    if isinstance(answer, Output):
+        return evolve(answer, stdout=in_text(answer.stdout), stderr=in_text(answer.stderr))
+    return evolve(answer, text=in_text(answer.text)) if isinstance(answer, Tail) else answer
 
 
 def _wired(

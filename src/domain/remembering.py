@@ -10,6 +10,7 @@ from .restarts import (
     NO_RESTARTS,
     CounterReading,
     RestartHistory,
+    counted_on,
     filled_in,
     history_from_rate,
     rate_from_history,
@@ -47,6 +48,8 @@ def dismissed(service: Service, now: float) -> LastLook:
 
 def with_last_look(service: Service, last: LastLook | None, now: float) -> tuple[Service, LastLook]:
     """The service with its gaps filled in, and what to keep for the next look."""
+    if last is not None and service.history is not None and service.history.is_the_count:
+        service = evolve(service, restarts=counted_on(service.history, last.reading, now))
     counter = service.restarts or 0
     if last is not None and _is_still_stopped(service, last):
         stopped = evolve(service, state="stopped", last_exit=last.ending, exit_lost=False, meant_to_run=False)

@@ -51,7 +51,7 @@ class RestartHistory:
     `began` is when the lifetime began, if that is known. No restart from `whole_since` on is missing from
     `restarts`, which is oldest first; earlier ones may be. With None, any may be. `uncounted` is how many more
     there may have been than the counter shows, because it began again while the history had a gap, or because
-    the supervisor counts nothing before `whole_since`.
+    the supervisor counts nothing before `whole_since`. It `is_the_count` where the supervisor has no counter of its own.
     """
 
     restarts: tuple[float, ...] = ()
@@ -59,6 +59,7 @@ class RestartHistory:
     whole_since: float | None = None
     gave_up_at: float | None = None
     uncounted: int = 0
+    is_the_count: bool = False
 
     def is_whole(self, now: float) -> bool:
         """Whether it covers the lifetime, or else the last hour."""
@@ -109,7 +110,12 @@ def restarts_in_words(rate: RestartRate, history: RestartHistory | None) -> str:
 
 def has_outlasted_the_loop(rate: RestartRate, history: RestartHistory | None, uptime_seconds: float | None) -> bool:
     """Whether the present run has lasted far longer than those of the loop did, as after a rollback."""
-    return (uptime_seconds or 0) > max(_SHORTEST_RESPITE, 3 * _span(rate, history) / max(rate.count - 1, 1))
+    return (uptime_seconds or 0) > respite_of(rate, history)
+
+
+def respite_of(rate: RestartRate, history: RestartHistory | None) -> float:
+    """The seconds for which a run must last to be unlike those of a loop."""
+    return max(_SHORTEST_RESPITE, 3 * _span(rate, history) / max(rate.count - 1, 1))
 
 
 def _span(rate: RestartRate, history: RestartHistory | None) -> float:
@@ -135,6 +141,13 @@ def history_from_rate(rate: RestartRate, now: float) -> RestartHistory:
     """A history that gives this rate, for a supervisor that dates no restarts."""
     since = now - rate.seconds
     return RestartHistory(restarts=_spread(rate.count, since, now), whole_since=since)
+
+
+def counted_on(history: RestartHistory, earlier: CounterReading, now: float) -> int:
+    """The restarts of the present lifetime, with those that have left the supervisor's record since an earlier look."""
+    if (history.began or 0) > earlier.at or earlier.at > now:
+        return len(history.restarts)
+    return max(len(history.restarts), earlier.counter + sum(at > earlier.at for at in history.restarts))
 
 
 def filled_in(history: RestartHistory, earlier: CounterReading, *, counter: int, now: float) -> RestartHistory:

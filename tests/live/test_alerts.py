@@ -54,10 +54,10 @@ def test_a_dependency_dies_while_the_channels_are_down_and_one_message_arrives_l
         assert "shop-check" not in message
 
 
-def test_a_stop_that_systemd_passes_on_goes_out_once_from_a_full_disk(systemd, state, tmp_path):
+def test_a_death_that_systemd_passes_on_goes_out_once_from_a_full_disk(systemd, state, tmp_path):
     inbox = Inbox(tmp_path)
     systemd.start("depot", "ExecStart=/bin/sleep 999")
-    systemd.start("depot-web", "ExecStart=/bin/sleep 999", "Requires=depot.service")
+    systemd.start("depot-web", "ExecStart=/bin/sleep 999", "BindsTo=depot.service\nAfter=depot.service")
     state.mkdir()
     sh("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", state)
     try:
@@ -65,7 +65,8 @@ def test_a_stop_that_systemd_passes_on_goes_out_once_from_a_full_disk(systemd, s
         notify()
         with contextlib.suppress(OSError):
             (state / "filler").write_bytes(bytes(1 << 20))
-        systemd("stop", "depot")
+        systemd("kill", "-s", "KILL", "depot")
+        wait_for(lambda: systemd.show("depot-web", "ActiveState") == "inactive")
         assert ["No space left" in notify().stderr for _ in range(2)] == [True, True]
         (state / "filler").unlink()
         assert notify().stderr == ""

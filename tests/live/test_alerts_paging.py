@@ -89,15 +89,18 @@ def test_a_unit_that_ends_unasked_is_paged_and_a_job_is_not(system, owner):
     system.write("job", f"Type=oneshot\n{worker}")
     system.write("wanted", "ExecStart=/bin/sleep 999\n[Install]\nWantedBy=basic.target")
     enable(system, "wanted")
+    allowed = scenes.python("allowed", f"{owner.worker}raise SystemExit(2)")
+    system.write("allowed", f"{allowed}\nSuccessExitStatus=2\n[Install]\nWantedBy=basic.target")
+    enable(system, "allowed")
     system("daemon-reload")
-    system("start", "--no-block", "job", "wanted")
+    system("start", "--no-block", "job", "allowed", "wanted")
     wait_for(lambda: system.show("wanted", "ActiveState") == "active")
     assert owner.check() == ""
     owner.sign.touch()
     kill(system, "termed", signal.SIGTERM)
     kill(system, "wanted", signal.SIGTERM)
-    wait_for(lambda: {system.show(name, "ActiveState") for name in ("quits", "job")} == {"inactive"})
-    ended = {"quits.service", "termed.service", "wanted.service"}
+    wait_for(lambda: {system.show(name, "ActiveState") for name in ("quits", "job", "allowed")} == {"inactive"})
+    ended = {"quits.service", "termed.service", "wanted.service", "allowed.service"}
     assert {row["name"] for row in nurse_json("list")["elsewhere"]} == ended
     told = owner.check()
     assert ([name for name in ended if f"{name}` is down" not in told], "job.service" in told) == ([], False)

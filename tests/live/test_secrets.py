@@ -10,7 +10,9 @@ import textwrap
 import pytest
 
 from agent_nurse import Nurse
-from support.box import NURSE, nurse_json, sh, wait_for, write_app
+from support.box import APPS, NURSE, nurse_json, sh, wait_for, write_app
+from support.containers import PROGRAMS, SLEEP, Docker
+from support.scenes import IDLE
 
 _RANDOM = random.Random(0)
 
@@ -32,7 +34,7 @@ def everything_shown(tmp_path, state):
 
     def collect(name):
         file = tmp_path / "recording.json.gz"
-        sh(NURSE, "record", "-o", file)
+        sh(NURSE, "record", "--system", "-o", file)
         results = [nurse_json("list"), nurse_json("triage", name)]
         assert results[1]["last_lines"] or results[1]["findings"]
         assert nurse_json("triage", name, "--replay", file)["last_lines"] == results[1]["last_lines"]
@@ -140,3 +142,73 @@ def test_the_log_of_an_app_named_after_its_command_line_is_recorded_without_the_
     wait_for(lambda: [service for service in nurse_json("list")["services"] if service["state"] != "running"])
     (name,) = [service["name"] for service in nurse_json("list")["services"] if service["supervisor"] == "pm2"]
     assert_absent([password], everything_shown(name))
+
+
+def fails(system, command, name="app", settings=""):
+    system.start(name, f"ExecStart={command}\nEnvironment=DOCKER_HOST=unix://{Docker.socket}\n{settings}")
+    wait_for(lambda: system.show(name, "ActiveState") == "failed")
+
+
+def logs_and_timeline(name):
+    return json.dumps([nurse_json("logs", name), nurse_json("timeline", "--system")])
+
+
+@pytest.mark.parametrize("option", ["", "--rm"])
+def test_a_unit_does_not_show_what_its_container_is_given(docker, system, everything_shown, option):
+    file = write_app("app.list", f"DB_PASSWORD={(password := canary())}\n")
+    script = write_app("inner.sh", 'echo "ERROR login as bob with $DB_PASSWORD was refused" >&2; exit 1')
+    fails(system, f"{Docker.program} run {option} --env-file {file} -v {script}:/inner busybox sh /inner")
+    shown = everything_shown("app") + logs_and_timeline("app")
+    assert_absent([password], shown)
+    assert "with [env:DB_PASSWORD] was refused" in shown
+
+
+def test_a_unit_does_not_show_its_compose_projects_variables_and_secrets(docker, system, everything_shown):
+    inline, from_dotenv, mounted = values = [canary() for _ in range(3)]
+    web = {
+        "script": 'echo "ERROR refused: $MQ_PASSWORD $API_TOKEN $(cat /run/secrets/db)" >&2; exit 1',
+        "environment": {"MQ_PASSWORD": inline, "API_TOKEN": "${API_TOKEN}"},
+        "volumes": [f"{write_app('db.txt', mounted)}:/run/secrets/db"],
+    }
+    docker.compose("shop", {"web": web}, "config")
+    write_app("shop/.env", f"API_TOKEN={from_dotenv}\n")
+    fails(system, f"{PROGRAMS}/docker-compose up --exit-code-from web", settings=f"WorkingDirectory={APPS}/shop")
+    shown = everything_shown("app") + logs_and_timeline("app") + logs_and_timeline("web")
+    assert_absent(values, shown)
+    assert "refused: [env:MQ_PASSWORD] [env:API_TOKEN] [env:SECRET]" in shown
+
+
+def test_one_services_secret_is_masked_in_the_log_of_any_other(pm2, supervisord, docker, system, everything_shown):
+    values = [canary() for _ in range(5)]
+    system.start("holder", f"ExecStart=/bin/sleep 999\nEnvironment=A_PASSWORD={values[0]}")
+    docker.run("holder", SLEEP, "-e", f"B_PASSWORD={values[1]}")
+    supervisord.program("holder", environment=f"C_PASSWORD={values[2]}")
+    supervisord.start()
+    (APPS / "site").mkdir(exist_ok=True)
+    write_app("site/.env", f'\ufeffexport D_PASSWORD="{values[3]}"\r\n')
+    pm2.start({"name": "holder", "script": write_app("site/idle.js", IDLE), "env": {"E_PASSWORD": values[4]}})
+    script = write_app("tells.sh", f"echo 'ERROR refused: {' '.join(values)}' >&2; exit 1")
+    fails(system, f"/bin/sh {script}", "unit")
+    pm2.start({"name": "app", "script": script, "autorestart": False})
+    docker.run("container", "sh /tells", "-v", f"{script}:/tells")
+    docker.until("container", "State.Status", "exited")
+    wait_for(lambda: not pm2.processes("app")[0]["pid"])
+    for name in ("unit", "app", "container"):
+        shown = everything_shown(name) + logs_and_timeline(name)
+        assert_absent(values, shown)
+        assert f"refused: {' '.join(f'[env:{one}_PASSWORD]' for one in 'ABCDE')}" in shown
+
+
+def test_a_value_that_was_edited_out_is_masked_while_its_run_lasts_and_by_its_look_after_that(systemd):
+    plain, mixed = canary(), "Vq7xK2mPz9"
+    file = write_app("app.env", f"DB_PASSWORD={plain}\nUPSTREAM={mixed}\n")
+    script = write_app("talk.sh", 'echo "ERROR refused: $DB_PASSWORD $UPSTREAM"; exec sleep 999')
+    systemd.start("app", f"ExecStart=/bin/sh {script}\nEnvironmentFile={file}")
+    wait_for(lambda: nurse_json("logs", "app")["lines"][1:])
+    write_app("app.env", "DB_PASSWORD=changed-since\n")
+    assert_absent([plain, mixed], json.dumps([nurse_json("triage", "app"), nurse_json("logs", "app")]))
+    systemd("kill", "-s", "KILL", "app")
+    wait_for(lambda: systemd.show("app", "ActiveState") == "failed")
+    told = json.dumps([nurse_json("triage", "app"), nurse_json("timeline"), nurse_json("check")])
+    assert_absent([mixed], told)
+    assert "ERROR refused" in told

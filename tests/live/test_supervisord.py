@@ -173,6 +173,24 @@ def test_a_daemon_that_cannot_be_searched_for_is_unseen(supervisord, monkeypatch
     assert "`pgrep`" in unseen()["supervisord"].why
 
 
+def test_restarts_stay_counted_when_the_main_log_has_grown_past_them(supervisord):
+    supervisord.program("web", autorestart="true")
+    supervisord.start()
+
+    def restarts_after_a_crash():
+        os.kill(before := supervisord.pid("web"), signal.SIGKILL)
+        box.wait_for(lambda: supervisord.pid("web") not in (0, before))
+        return row("web").restarts
+
+    supervisord.until("web", "RUNNING")
+    assert [restarts_after_a_crash(), restarts_after_a_crash()] == [1, 2]
+    with (supervisord.folder / "supervisord.log").open("a") as log:
+        log.write("2026-01-01 00:00:00,000 INFO reaped unknown pid 1\n" * 30_000)
+    assert [row("web").restarts, restarts_after_a_crash(), row("web").restarts] == [2, 3, 3]
+    supervisord("restart", "web")
+    assert row("web").restarts == 0
+
+
 NO_LOG = ("logfile = /dev/null", "logfile_maxbytes = 0")
 
 

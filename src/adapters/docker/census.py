@@ -61,6 +61,12 @@ def listing(engine: Engine, named: str | None = None) -> Listing:
     return Listing(_with_failed_needs(rows))
 
 
+def described(engine: Engine) -> list[Details]:
+    """Every container that the engine describes in time. Raises NurseError if it does not list them."""
+    answers = side_by_side(engine.details, [one.id for one in engine.summaries()], engine.clock, _SECONDS)
+    return [one for one in answers.values() if isinstance(one, Details)]
+
+
 def _bearing_on(name: str, groups: Sequence[Group]) -> list[Group]:
     """The rows of that name, and those on which they depend."""
     meant = [group for group in groups if name in (group.name, *group.aliases)]

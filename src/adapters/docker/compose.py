@@ -129,8 +129,6 @@ def _names(host: Host, options: Options, folder: str, files: Sequence[str]) -> l
     """The project's name, or else the two that its folder may give it. Raises HostError if a file is closed."""
     settings = [join(folder, one) for one in values_of(options, "--env-file")]
     settings = settings or [path for path in [join(folder, ".env")] if not is_missing(host, path)]
-    if any("/.hermes/.env" in real_path(host, path) for path in settings):
-        raise HostError("denied", "Hermes' own secrets are never read")
     for pattern, paths in ((_NAME_IN_DOT_ENV, settings), (_NAME_IN_A_FILE, files)):
         if names := [name for path in paths for name in re.findall(pattern, host.tail(path, limit=_FILE_LIMIT).text)]:
             return names[-1:]

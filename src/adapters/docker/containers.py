@@ -81,10 +81,14 @@ class Details(NamedTuple):
     bind_sources: tuple[str, ...]
     """Those of the paths that the engine does not create, and without which it cannot start."""
 
+    @property
+    def variables(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, _, value in (one.partition("=") for one in self.environment)]
+
     def mask(self) -> Callable[[str], str]:
         """Masks its variables, and the secrets in its command and its health check's."""
-        variables = [(name, value) for name, _, value in (one.partition("=") for one in self.environment)]
-        return environment_mask(variables, [*secret_arguments(self.command), *secret_arguments(self.probe_command)])
+        arguments = [*secret_arguments(self.command), *secret_arguments(self.probe_command)]
+        return environment_mask(self.variables, arguments)
 
     def __repr__(self) -> str:
         return f"Details({self.id[:12]})"

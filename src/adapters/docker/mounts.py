@@ -3,7 +3,9 @@
 import re
 from posixpath import join, normpath
 
+from ...domain.redaction.settings_files import SECRETS_FOLDER, secret_files_in
 from ...ports.prior_changes import Sources
+from ...ports.secrets import Holding
 from .containers import Details
 
 
@@ -16,6 +18,24 @@ def sources_of(container: Details) -> Sources:
         definition_files=container.place.files,
         directory=_on_this_machine(container.directory or "/", container),
         mounts=[source for _, source in container.mounts],
+    )
+
+
+def holding_of(container: Details) -> Holding:
+    """A file inside it is reached through what is mounted or, while it runs, through its process."""
+
+    def reached(*paths: str) -> list[str]:
+        inside = [f"/proc/{container.pid}/root{path}" for path in paths if container.pid]
+        return [*filter(None, (_on_this_machine(path, container) for path in paths)), *inside]
+
+    mounted = [source for inside, source in container.mounts if inside.startswith(f"{SECRETS_FOLDER}/")]
+    return Holding(
+        name=container.name,
+        variables=container.variables,
+        command=container.command,
+        directory=container.place.directory or None,
+        settings_files=reached(join(container.directory or "/", ".env")),
+        secret_files=[*mounted, *reached(SECRETS_FOLDER, *secret_files_in(container.variables))],
     )
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ...domain.moments import Span
     from ...ports.events import Past
     from ...ports.prior_changes import Sources
+    from ...ports.secrets import Holding
     from .engine import Engine
 
 
@@ -53,6 +54,13 @@ class Docker:
         from .log_sources import log_sources
 
         return log_sources(service, span)
+
+    def holdings(self) -> "Sequence[Holding]":
+        engine = self._engine()
+        from .census import described
+        from .mounts import holding_of
+
+        return list(map(holding_of, described(engine)))
 
     def past(self, since: float, until: float, named: str | None = None) -> "Past":
         engine = self._engine()

@@ -19,7 +19,7 @@ from ...background import Background, NoThreadError
 from ...domain.redaction import redact
 from ...ports.host import Caller, FileInfo, HostError, Output, Reply, Request, Scrub, Space, Tail
 from ..store.streams import gunzip, read_chunks
-from .regular_files import check_it_is_a_file
+from .regular_files import check_it_may_be_read
 
 if TYPE_CHECKING:
     from ...ports.logs import FilePart
@@ -182,7 +182,7 @@ def _on_disk(path: str, read: Callable[[], T]) -> T:
 
 
 def _tail(path: str, limit: int) -> Tail:
-    check_it_is_a_file(path)
+    check_it_may_be_read(path)
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         info = os.fstat(file.fileno())
         if path.endswith(".gz"):

@@ -10,6 +10,7 @@ from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, Listing
+from ...ports.secrets import Holding
 from ..host.presence import is_missing
 from . import control
 from .daemon import Daemon
@@ -65,6 +66,12 @@ class Pm2:
 
     def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
         return self._output.glimpses(services, seconds)
+
+    def holdings(self) -> Sequence[Holding]:
+        return [
+            Holding(name=one.name, variables=[*one.environment.items()], command=one.command, directory=one.directory)
+            for one in self._daemon.processes()
+        ]
 
     def past(self, since: float, until: float, named: str | None = None) -> "Past":
         from .past import Pm2Past

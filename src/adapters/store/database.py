@@ -39,7 +39,7 @@ class Database:
     def transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
         """Commits if the block ends well. Raises NurseError if the file, or a value read from it, cannot be used."""
         try:
-            with self._lock, self._connection() as database, database:
+            with self._lock, self._connection(writes=kind != "DEFERRED") as database, database:
                 database.execute(f"BEGIN {kind}")
                 self._check(database)
                 yield database
@@ -47,7 +47,7 @@ class Database:
             raise self._unusable(error) from error
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _connection(self, *, writes: bool) -> Iterator[sqlite3.Connection]:
         if self.path is None:
             self._memory = self._memory or sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             yield self._memory
@@ -56,7 +56,7 @@ class Database:
             if self.is_absent:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.path.touch(0o600)
-            if not os.access(self.path, os.W_OK) or not os.access(self.path.parent, os.W_OK):
+            if writes and not (os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)):
                 raise PermissionError("it is not writable")
             with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT, isolation_level=None)) as database:
                 yield database

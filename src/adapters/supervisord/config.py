@@ -121,9 +121,12 @@ class Config:
         fitting = [(one, number) for one in own if (number := self._number(one, group, name)) is not None]
         if len(fitting) == 1 or len(own) == 1:
             return self._section(*(fitting or [(own[0], 0)])[0], group)
-        every = [self._section(one, 0, group) for one in self.programs]
+        every = self.every_section()
         variables = [*self._variables("supervisord"), *(pair for one in every for pair in one.variables)]
         return Section(command=["", *(word for one in every for word in one.command)], variables=variables)
+
+    def every_section(self) -> list[Section]:
+        return [self._section(one, 0, one.partition(":")[2]) for one in self.programs]
 
     def _number(self, section: str, group: str, name: str) -> int | None:
         """The `process_num` with which a section gives a process this name, if there is one."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...domain.commands import argument
@@ -11,12 +12,15 @@ from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import environment_mask, one_line, secret_arguments
 from ...domain.service import Service
 from ...domain.unseen import Unseen
-from ...ports import Clock
+from ...ports import Clock, Host
+from ...ports.secrets import Holding
 from ..host.logfiles.glimpsing import glimpse_files
 from ..host.logfiles.runs import Runs, read_files
 from ..host.presence import is_missing
 from ..host.processes import environment_of
+from .config import read_config
 from .daemon import Process
+from .places import Places
 from .rows import Handle, handle_of
 
 if TYPE_CHECKING:
@@ -42,6 +46,18 @@ def mask_of(handle: Handle) -> Callable[[str], str]:
     # supervisord sets these itself, to the program's name and the like.
     theirs = dict.fromkeys(pair for pair in variables if not pair[0].startswith("SUPERVISOR_"))
     return environment_mask(list(theirs), [*secret_arguments(section.command), *(config.login or ())[1:]])
+
+
+def holdings(host: Host, places: Places) -> list[Holding]:
+    """What each configuration gives its programs, whether or not its daemon runs."""
+    found = []
+    for path in places:
+        with suppress(NurseError):
+            found += [
+                Holding(name=one.name, variables=one.variables, command=one.command, directory=one.directory)
+                for one in read_config(host, path).every_section()
+            ]
+    return found
 
 
 def _runs(handle: Handle, service: Service) -> Runs:

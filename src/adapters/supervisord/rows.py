@@ -102,7 +102,7 @@ def build_row(process: Process, around: Surroundings) -> Service:
     now = around.now
     state = "restarting" if handle.is_between_runs else _STATES.get(process.state, "unknown")
     up, began = state in ("running", "starting"), (runs[-1].began if runs else None) or process.start
-    history = _history(handle, began)
+    history = evolve(_history(handle, began), is_the_count=True)
     pid = process.pid if up and around.daemon_pid and process.pid else None
     row = Service(
         name=process.full_name,
@@ -130,7 +130,7 @@ def build_row(process: Process, around: Surroundings) -> Service:
     if state == "errored" and process.state == "EXITED" and not process.spawn_error:
         ending = row.last_exit or Exit()  # Any of its `exitcodes` is a good end.
         done = evolve(ending, reason="stopped") if ending.code else ending
-        return evolve(row, state="stopped", finishes=True, seems_done=not ending.code, last_exit=done)
+        return evolve(row, state="stopped", finishes=True, seems_done=True, last_exit=done)
     return row
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ...domain.timeline.onset import PastRun
     from ...ports.events import Past
     from ...ports.prior_changes import Sources
+    from ...ports.secrets import Holding
 
 
 class Supervisord:
@@ -53,6 +54,12 @@ class Supervisord:
         from .output import log_sources
 
         return log_sources(service, span)
+
+    def holdings(self) -> "Sequence[Holding]":
+        places = self._places()
+        from .output import holdings
+
+        return holdings(self._host, places)
 
     def past(self, since: float, until: float, named: str | None = None) -> "Past":
         places = self._places()

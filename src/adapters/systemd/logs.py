@@ -17,7 +17,7 @@ from . import facts, journal, needs, relations, secrets, settings, unfiled
 from .commands import Commands
 from .journal import Entry
 from .properties import DETAILS
-from .units import Moment, Unit, has_details, number
+from .units import Moment, Unit, has_details, number, was_stopping_at_its_exit
 
 _DETAILS = f"Id,ExecStart,StandardOutput,StandardError,FragmentPath,DropInPaths,{DETAILS}"
 _UNMASKED = "Its log is not shown: systemd did not give its environment, whose values could not be masked. Try again."
@@ -50,7 +50,7 @@ def read_log(
     if service.state not in ("running", "starting"):
         current = None
     over = _finished_runs([run for run in runs if run is not current], service)
-    ending = _ending(over[-1], service) if over else None
+    ending = _ending(over[-1], service, commands) if over else None
     cut_short = _cut_short(over) if ending is not None and ending.reason == "stopped" else []
     over = cut_short or over
     if over and journal.exit_of(over[-1]):
@@ -182,7 +182,7 @@ def _runs_to_explain(runs: Sequence[list[Entry]], service: Service) -> list[list
     return [last]
 
 
-def _ending(run: Sequence[Entry], service: Service) -> Exit | None:
+def _ending(run: Sequence[Entry], service: Service, commands: Commands) -> Exit | None:
     """How the run ended, from the journal and the unit's properties together."""
     known = service.last_exit
     if known is not None and known.reason == "bad_definition":
@@ -197,4 +197,10 @@ def _ending(run: Sequence[Entry], service: Service) -> Exit | None:
     cleaning_up = logged is not None and logged.fields.get("COMMAND", "").startswith("ExecStop")
     if known is not None and known.signal and cleaning_up and stop is None:
         return known
-    return journal.exit_of(run)
+    if logged_exit := journal.exit_of(run):
+        return logged_exit
+    # A unit that ends well may be unloaded. Then only the lack of a stop job shows that nobody asked for that.
+    is_unexplained = known is None or (known.reason and not was_stopping_at_its_exit(cast(Unit, service.handle)))
+    if service.state == "stopped" and not service.finishes and is_unexplained:
+        return Exit(at=run[-1].at) if any(one.from_manager for one in run) or commands.sees_the_manager() else None
+    return None

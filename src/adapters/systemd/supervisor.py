@@ -1,6 +1,6 @@
 """One systemd manager: the user's or the system's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from threading import Lock
@@ -15,7 +15,7 @@ from ...domain.repair.values import Effects, Footprint, Order, Orders, Refusal
 from ...domain.service import Action, Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError, Listing
-from . import control, definitions, effects, survival, timers, units, user_managers
+from . import control, definitions, effects, secrets, survival, timers, units, user_managers
 from .census import Census, CensusTaker
 from .commands import Commands
 from .conventions import key_of, with_unit_conventions
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ...domain.timeline.onset import PastRun
     from ...ports.events import Past
     from ...ports.prior_changes import Sources
+    from ...ports.secrets import Holding
 
 # Long enough for the diagnoses of one table to share one reading of the manager's environment.
 _ENVIRONMENT_SECONDS = 2.0
@@ -90,6 +91,9 @@ class Systemd:
 
     def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
         return Glimpser(self._commands, self._clock).glimpses(services, seconds)
+
+    def holdings(self) -> "Iterable[Holding]":
+        return secrets.holdings(self._host, self._commands.search_path())
 
     def past(self, since: float, until: float, named: str | None = None) -> "Past":
         from .past import SystemdPast

@@ -12,12 +12,12 @@ from zlib import crc32
 
 from attrs import frozen
 
-from ...domain.diagnosis.findings import Diagnosis, Finding
+from ...domain.diagnosis.findings import Diagnosis
 from ...domain.restarts import HOUR
 from ...domain.service import Service
 from ...ports import Host, Ledger
 from ..triage import Triage
-from .recent_crashes import crashes_in, note_crashes
+from .recent_crashes import OnRecord, note_crashes, note_stops, on_record
 
 if TYPE_CHECKING:
     from ...domain.moments import Span
@@ -59,20 +59,20 @@ class Chronicle:
 
         return with_last_failure(self.triage, diagnosis, service, self.triage.clock.now() - _LOOK_BACK)
 
-    def remember(self, services: Sequence[Service], diagnoses: Mapping[str, Diagnosis]) -> Mapping[str, Finding]:
+    def remember(self, services: Sequence[Service], diagnoses: Mapping[str, Diagnosis]) -> OnRecord:
         """Keep what has happened to these services since the last check. It never raises.
 
-        It returns each service's latest crash of late, by key. A row no longer shows one that a restart has followed.
+        It returns how services last ended. A row no longer shows a crash that a restart has followed.
         """
         try:
             # The snapshot is held throughout, so that overlapping checks store nothing twice.
             with self.triage.survey.snapshots.edit(_SNAPSHOT) as marks:
-                crashes_in(marks)  # This drops any damage before more is added.
+                on_record(marks)  # This drops any damage before more is added.
                 self._remember(services, diagnoses, marks)
-                return crashes_in(marks)
+                return on_record(marks)
         except Exception:  # A timeline says what is wrong with the store, and a check has news to tell.
             _LOG.debug("events could not be stored", exc_info=True)
-            return {}
+            return OnRecord()
 
     def _remember(self, services: Sequence[Service], diagnoses: Mapping[str, Diagnosis], marks: dict[str, Any]) -> None:
         """`marks` holds, for each supervisor, a digest of its rows and when its record was last tried and stored."""
@@ -98,6 +98,7 @@ class Chronicle:
         if new is not None:
             watched = {owner.prefix for owner in due if "stored" in marks[owner.prefix]}
             note_crashes(marks, (one for one in new if one.service.partition(":")[0] in watched), now)
+            note_stops(marks, new, now)
             marks["failing"] = [one.key for one in services if one.problem or (one.doubt and one.key in was_failing)]
             for owner in due:
                 marks[owner.prefix]["stored"] = now

@@ -7,13 +7,14 @@ from attrs import Factory, define, evolve
 
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ...domain.logs.events import Event, events_in
-from ...domain.logs.lines import DEFAULT_LINES
+from ...domain.logs.lines import DEFAULT_LINES, LogLine
 from ...domain.service import Service
 from ...domain.timeline.attribution import streaks, words_in
 from ...domain.timeline.causes import Reason, crash_words, reason_for, reason_in, reasons_of, to_read
 from ...domain.timeline.folding import by_service
 from ...domain.timeline.occurrences import UNKNOWN, LogFile, Occurrence
 from ...ports.events import Past
+from ..secrets import Mask, masked_lines
 from ..triage import Rulebook, Triage
 from .records import Account, start_reading
 
@@ -58,6 +59,7 @@ class _Explainer:
     _read: dict[Occurrence, Reason] = Factory(dict)
     _files: dict[str, Sequence[LogFile]] = Factory(dict)
     _undated: dict[Occurrence, Sequence[Event]] = Factory(dict)
+    _masks: dict[str, Mask] = Factory(dict)
     _reasons: dict[object, Reason] = Factory(dict)
 
     def explain(self, account: Account, occurrences: Sequence[Occurrence]) -> list[Occurrence]:
@@ -95,7 +97,9 @@ class _Explainer:
             for key, own in by_service(wanted).items():
                 if not self._has_time():
                     return
-                words: dict[Occurrence, Sequence[Event]] = {one: list(events_in(lines.get(one, ()))) for one in own}
+                words: dict[Occurrence, Sequence[Event]] = {
+                    one: list(events_in(self._masked(key, lines.get(one, ())))) for one in own
+                }
                 if silent := [one for one in own if all(event.supervisor for event in words[one])]:
                     words |= self._in_files(past, key, logged[key], silent)
                 self._read |= {one: self._reason(one, words[one], masked=past.is_masked(one)) for one in own}
@@ -106,7 +110,7 @@ class _Explainer:
         """A file is matched against all the crashes that were `logged`, since its reports are counted off by them."""
         rules = self.book.rules()
         if key not in self._files:
-            self._files[key] = past.files(logged)
+            self._files[key] = [evolve(file, lines=self._masked(key, file.lines)) for file in past.files(logged)]
             for file in self._files[key]:
                 if not file.dated and not all(one in self._undated for one in wanted):
                     self._undated = words_in(file, wanted, rules) | self._undated
@@ -116,6 +120,11 @@ class _Explainer:
                 unexplained = [one for one in wanted if not self._explains(one, found.get(one, ()))]
                 found |= {one: words for one, words in words_in(file, unexplained, rules).items() if words}
         return found
+
+    def _masked(self, key: str, lines: Sequence[LogLine]) -> Sequence[LogLine]:
+        if lines and key not in self._masks:
+            self._masks[key] = self.triage.secrets.mask_for(*filter(None, [self.rows.get(key)]))
+        return lines and masked_lines(lines, self._masks[key])
 
     def _explains(self, crash: Occurrence, words: Sequence[Event]) -> bool:
         return bool(words) and self._reason(crash, words, masked=True).cause != UNKNOWN

@@ -1,7 +1,7 @@
-"""Each service's latest crash, kept beside a check's marks so that a check which is killed still tells of it later."""
+"""Each service's latest crash or requested stop, kept with a check's marks in case that check is killed."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...domain.diagnosis.findings import Finding
 from ...domain.restarts import HOUR
@@ -10,7 +10,37 @@ if TYPE_CHECKING:
     from ...domain.timeline.occurrences import Occurrence
 
 _KEY = "crashes"
+_STOPS = "stops"
 _KEPT_FOR = 24 * HOUR
+
+
+class OnRecord(NamedTuple):
+    """By key, the latest `crashes`, and the services whose latest run was `stopped` on request."""
+
+    crashes: Mapping[str, Finding] = {}
+    stopped: frozenset[str] = frozenset()
+
+
+def note_stops(marks: dict[str, Any], new: Iterable["Occurrence"], now: float) -> None:
+    """A service that is deleted leaves no row to say that somebody asked for that."""
+    from ...domain.timeline.inference import ASKED_TO_STOP
+
+    stops = {key: at for key, at in _stops_in(marks).items() if now - at < _KEPT_FOR}
+    for one in sorted(new, key=lambda one: one.last):
+        if one.detail == ASKED_TO_STOP:
+            stops[one.service] = one.last
+        elif one.last > stops.get(one.service, one.last):
+            del stops[one.service]
+    marks[_STOPS] = stops
+
+
+def on_record(marks: dict[str, Any]) -> OnRecord:
+    return OnRecord(_crashes_in(marks), frozenset(_stops_in(marks)))
+
+
+def _stops_in(marks: Mapping[str, Any]) -> dict[str, float]:
+    stops = marks.get(_STOPS)
+    return {key: at for key, at in stops.items() if isinstance(at, int | float)} if isinstance(stops, dict) else {}
 
 
 def note_crashes(marks: dict[str, Any], new: Iterable["Occurrence"], now: float) -> None:
@@ -22,7 +52,7 @@ def note_crashes(marks: dict[str, Any], new: Iterable["Occurrence"], now: float)
     marks[_KEY] = kept
 
 
-def crashes_in(marks: dict[str, Any]) -> dict[str, Finding]:
+def _crashes_in(marks: dict[str, Any]) -> dict[str, Finding]:
     """What is damaged there is left out, and dropped from `marks`."""
     try:
         return {key: _finding(*one) for key, one in marks.get(_KEY, {}).items()}

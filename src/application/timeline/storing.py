@@ -29,15 +29,19 @@ def store_new(
     diagnoses: Mapping[str, Diagnosis],
     was_failing: Collection[str],
 ) -> list[Occurrence] | None:
-    """Store what these supervisors' records hold from then on, and return it. None if the store cannot be used."""
+    """Store what these supervisors' records hold from then on. None if the store cannot be used.
+
+    It returns what is new, with the routine starts and ends that are not worth storing.
+    """
     now = triage.clock.now()
     try:
         # A row tells of restarts up to an hour back, and those must be recognised too.
         stored = store.since(min(since.values()) - HOUR)
-        found = []
+        found, routine = [], list[Occurrence]()
         for account in start_reading(triage.survey, since, now)():
             new = between(account.beyond(stored, services, now), since[account.owner], now)
-            found.append((account, without_routine(new, account.jobs(services))))
+            found.append((account, notable := without_routine(new, account.jobs(services))))
+            routine += set(new).difference(notable)
         explained, _ = explain(triage, found, services, diagnoses)
         crashed = {one.service for one in (*stored, *explained) if one.kind == "crashed"}
         newly = [service for service in services if service.problem and service.key not in was_failing]
@@ -48,7 +52,7 @@ def store_new(
     except NurseError as error:
         _LOG.debug("events could not be stored: %s", error)
         return None
-    return explained
+    return [*explained, *routine]
 
 
 def _seen_only_now(

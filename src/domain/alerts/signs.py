@@ -5,6 +5,7 @@ from typing import NamedTuple
 from attrs import define, field, setters
 
 from ..loading import Must
+from ..restarts import NO_RESTARTS, respite_of
 from ..service import Service
 from .watch import PLANNED, WELL, Condition, Sign, Watch
 
@@ -48,7 +49,7 @@ class ServiceWatch(Watch):
         died |= self._note_crash(recorded_crash, moment, _SAME_RECORD) and "down" not in (self.condition, condition)
         self.finishes, self.pid = service.is_a_job, service.pid
         if condition == "loop":
-            self.respite = _respite(service)
+            self.respite = respite_of(service.rate or NO_RESTARTS, service.history)
         return Sign(
             "down" if died and condition == "stopped" and self.condition in WELL else condition,
             died=died,
@@ -129,11 +130,3 @@ def _of_a_problem(service: Service) -> Condition:
     if service.health == "failing":
         return "stopping" if service.stopping else "failing"
     return "stopped" if service.stopped_on_request else "down"
-
-
-def _respite(service: Service) -> float:
-    rate, history = service.rate, service.history
-    assert rate
-    dated = history.restarts[-rate.count :] if history else ()
-    span = (dated[-1] - dated[0] if len(dated) == rate.count else 0) or rate.seconds
-    return max(5, 3 * span / max(rate.count - 1, 1))

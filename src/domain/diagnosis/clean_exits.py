@@ -111,7 +111,7 @@ def _add_clean_stop(ranking: Ranking, log: EndedLog, *, requested: bool, evidenc
         severity=severity,
     )
     if service is not None and service.seems_done:
-        why = "It exited with 0 by itself, and its log shows no error."
+        why = f"It exited with {(log.ending and log.ending.code) or 0} by itself, and its log shows no error."
         finding = evolve(finding, explanation=why, remediation=f"Nothing, if it is a task. {finding.remediation}")
     elif service is not None and service.finishes and not requested:
         finding = evolve(finding, remediation="Nothing needs doing: it runs only when it is called for.")

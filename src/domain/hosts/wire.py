@@ -40,7 +40,8 @@ FIELDS: Mapping[type, str] = {
     Failure: "kind candidates:key problem:prose next_step:step",
     Hello: "state_folder user read_only",
     Seen: "look diagnoses:key:text crashes:key:text needs:key:key",
-    Look: "at services read:prefix skimmed:prefix absent:prefix unread:prefix:step unseen:label:step muted:key",
+    Look: "at services read:prefix skimmed:prefix absent:prefix unread:prefix:step unseen:label:step muted:key "
+    "stopped:key",
     Table: "services elsewhere warnings:warning unread unseen covered skimmed",
     Unread: "prefix:prefix why:prose absent supervisor",
     SupervisorId: "name:word scope key_prefix:word",
@@ -48,7 +49,7 @@ FIELDS: Mapping[type, str] = {
     Service: "name:name supervisor:word state scope key_prefix:word restarts rate history lifetime:word pid "
     "memory_bytes uptime_seconds last_exit exit_lost meant_to_run finishes seems_done transient essential aliases:name "
     "groups:name optional_suffix actions program container ports usual_ports log_paths log_command extra_logs schedule "
-    "muted_until symptoms doubts:prose stopping settling probed verdict instances",
+    "on_demand muted_until symptoms doubts:prose stopping settling probed verdict instances",
     RestartRate: "count seconds gave_up",
     RestartHistory: "restarts uncounted",
     Exit: "code signal:word reason at",

@@ -1,10 +1,14 @@
 """Reads the variables in the files from which services take their settings, and finds such files in a command."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from .vocabulary import is_secret_name
 
 Variable = tuple[str, str]
 
+SECRETS_FOLDER = "/run/secrets"
+"""Where Docker and Podman put a container's secrets, one to a file."""
 _DOUBLE = r'"((?:[^"\\]|\\.)*+)'
 # In an environment file, quotes count only at the start of the value or straight after other quotes.
 _FILE_QUOTED = rf"""[ \t]*+(?:'([^']*+)'?|{_DOUBLE}"?)"""
@@ -42,6 +46,11 @@ def file_variables(text: str) -> Iterator[Variable]:
 def compose_variables(text: str) -> list[Variable]:
     """The variables that a Compose file sets itself."""
     return [(name, value) for name, value in re.findall(_COMPOSE_VARIABLE, text) if "${" not in value]
+
+
+def secret_files_in(variables: Iterable[Variable]) -> list[str]:
+    """The paths in variables such as `DB_PASSWORD_FILE`."""
+    return [value for name, value in variables if name.endswith("_FILE") and is_secret_name(name.removesuffix("_FILE"))]
 
 
 def files_named_in(text: str) -> list[str]:

@@ -11,12 +11,14 @@ from typing import NamedTuple
 from ..diagnosis.clean_exits import add_clean_exit
 from ..diagnosis.ended import read_ended
 from ..diagnosis.findings import CLEAN_STOP, LOOP, Finding
+from ..diagnosis.guessed_secrets import finding_without_guesses
 from ..diagnosis.key_line import most_telling
 from ..diagnosis.ranking import Ranking
 from ..diagnosis.rules import Rule
 from ..diagnosis.weights import Weight
 from ..logs.events import Event
 from ..redaction import one_line
+from ..redaction.guesses import mask_guesses
 from ..service import Exit, Service
 from .occurrences import UNKNOWN, Occurrence
 
@@ -43,9 +45,10 @@ def reason_for(
         ranking.add_death(log)
     else:
         add_clean_exit(ranking, log, unwanted=ending.code == 0 and ending.reason is None)
-    found = reason_in(ranking.findings)
+    names = [service.key] if service else []
+    found = reason_in([finding_without_guesses(one, names) for one in ranking.findings])
     if masked and found.cause == UNKNOWN and (place := most_telling(log.habits(log.runs[-1].numbers))):
-        found = _unknown(one_line(words[place.event].message(place.message)))
+        found = _unknown(mask_guesses(one_line(words[place.event].message(place.message)), names))
     if not masked and words and (rule := ranking.rule(found.cause)):
         found = Reason(found.cause, "" if "{" in rule.explanation else rule.explanation)
     return found._replace(heard=any(not event.supervisor for event in words))
