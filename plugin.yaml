@@ -1,5 +1,5 @@
 name: nurse
-version: 0.2.0
+version: 0.3.0
 description: See every pm2, systemd, Docker and supervisord service, learn why one died, and repair it under guards.
 license: MIT
 python_dependencies:

@@ -1,3 +1,3 @@
 """This release, which hosts tell each other."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

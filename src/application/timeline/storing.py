@@ -39,7 +39,7 @@ def store_new(
         stored = store.since(min(since.values()) - HOUR)
         found, routine = [], list[Occurrence]()
         for account in start_reading(triage.survey, since, now)():
-            new = between(account.beyond(stored, services, now), since[account.owner], now)
+            new = list(between(account.beyond(stored, services, now), since[account.owner], now))
             found.append((account, notable := without_routine(new, account.jobs(services))))
             routine += set(new).difference(notable)
         explained, _ = explain(triage, found, services, diagnoses)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..diagnosis.phrasing import complains, gives_a_reason, is_advice, is_boilerplate, substance
 from ..redaction import redact, shorten
+from ..redaction.guesses import mask_guesses
 from .hashing import text_of
 from .results import MESSAGE_FIELDS, exit_code_of
 
@@ -45,7 +46,7 @@ def failure_summary(result: object, limit: int) -> str:
 
 def _key_lines(text: str, limit: int) -> str:
     # Redaction comes first, since some secrets are known only by the lines around them.
-    tidied = (" ".join(_RULE.sub(" ", line).split()) for line in redact(_ends(text)).splitlines())
+    tidied = (" ".join(_RULE.sub(" ", mask_guesses(line)).split()) for line in redact(_ends(text)).splitlines())
     lines = list(dict.fromkeys(line for line in tidied if line))
     whole = _SEPARATOR.join(lines)
     if len(whole) <= limit:
