@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from .. import domain
+from ..adapters.host.advice import LocalAdvice
 from ..adapters.host.clock import SystemClock, boot_id
 from ..adapters.host.local import LocalHost, user_name
 from ..adapters.store.snapshots import FileSnapshots, MemorySnapshots
@@ -84,11 +85,12 @@ class Wiring:
             if self.folder is None
             else FileSnapshots(self.folder)
         )
+        with_local_advice = LocalAdvice(self.host)
         self.survey = Survey(
             by_identity(supervisors, system_is=Systemd.name),
             self.clock,
             self._snapshots,
-            with_unit_conventions,
+            lambda service: with_local_advice(with_unit_conventions(service)),
             self._hint,
             frozenset(recording.snapshots.get(ELSEWHERE, ())) if recording else None,
         )

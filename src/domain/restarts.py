@@ -51,7 +51,7 @@ class RestartHistory:
     `began` is when the lifetime began, if that is known. No restart from `whole_since` on is missing from
     `restarts`, which is oldest first; earlier ones may be. With None, any may be. `uncounted` is how many more
     there may have been than the counter shows, because it began again while the history had a gap, or because
-    the supervisor counts nothing before `whole_since`. It `is_the_count` where the supervisor has no counter of its own.
+    the supervisor counts nothing before `whole_since`. It `is_the_count` where there is no counter but itself.
     """
 
     restarts: tuple[float, ...] = ()

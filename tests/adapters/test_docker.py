@@ -9,7 +9,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.docker import frames
+from agent_nurse.adapters.docker import containers, frames
 from agent_nurse.adapters.docker.supervisor import Docker
 from agent_nurse.adapters.host.clock import SystemClock
 from agent_nurse.adapters.host.local import LocalHost
@@ -271,3 +271,8 @@ def test_a_crash_is_remembered_once_the_container_has_been_set_aside(config, cod
         (row,) = docker.services().services
         died = docker.log(evolve(row, state="stopped"), 10).died_before_stop
     assert (died and died.code) == code
+
+
+@pytest.mark.parametrize("path", ["DB_PASSWORD=plumtree", "psql --password plumtree"])
+def test_a_secret_that_was_given_as_the_program_is_not_recorded(path):
+    assert "plumtree" not in containers.scrub_details(json.dumps(described() | {"Path": path}))

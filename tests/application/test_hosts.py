@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -314,3 +316,17 @@ def test_a_host_that_answers_every_other_check_is_damped(state, hosts):
         clock.sleep(300)
         told += [kind for subject, kind in news(nurse) if subject == "web2"]
     assert told == ["unreadable", "readable", "unreadable", "readable", "unreadable"]
+
+
+def test_a_check_goes_on_from_what_0_2_had_told(own, hosts, state):
+    """The file is that release's, after a service had flapped, web1's had died and web2 had fallen silent."""
+    shutil.copy(Path(__file__).parent / "stored/check-of-0.2.json", state / "check.json")
+    nurse = Nurse([own], clock=(clock := FakeClock()), state_dir=state)
+    clock.sleep(300)
+    own.put(crashed())
+    hosts["web2"].go_down()
+    assert news(nurse) == [("pm2:api", "down")]
+    hosts["web1"].pm2.put(service())
+    hosts["web2"].fault = None
+    clock.sleep(60)
+    assert news(nurse) == [("web1/pm2:api", "recovered"), ("web2", "readable")]

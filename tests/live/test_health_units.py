@@ -132,7 +132,8 @@ def rows(request, account):
     systemd("daemon-reload")
     systemd.write("edited", f"{IDLE}9")
     wait_for(lambda: systemd.show("sysv-lost", "SubState") == "exited")
-    wait_for(lambda: {systemd.show(name, "ActiveState") for name in ("killed", "buried")} == {"failed"})
+    # A reload makes the timer of `failing` fire again.
+    wait_for(lambda: {systemd.show(name, "ActiveState") for name in ("killed", "buried", "failing")} == {"failed"})
     return {name.removesuffix(".service"): row for name, row in account.rows().items()}
 
 

@@ -12,7 +12,11 @@ import re
 import sys
 from pathlib import Path
 
-RETRIED: dict[str, str] = {}
+RETRIED = {
+    "tests/live/test_systemd.py::test_the_last_words_of_short_lived_commands_are_found": (
+        "A starved journald dates a line when it gets round to it, which may be after the run that wrote it."
+    ),
+}
 """The reason for each, by its id without parameters, as in "tests/live/test_pm2.py::test_name"."""
 
 _ROOT = Path(__file__).resolve().parents[2]

@@ -39,13 +39,15 @@ class _Check:
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Raises LoadError."""
     check = load(_Check, stored, ignore_unknown=True)
+    hosts = {name: _machine(load(_Check, one, ignore_unknown=True)) for name, one in check.hosts.items()}
+    return _machine(check) | {"at": check.at, "links": _unreadable(check.silent), "hosts": hosts}
+
+
+def _machine(check: _Check) -> dict[str, Any]:
     return {
-        "at": check.at,
         "services": {key: _watch(one, check.at, is_muted=key in check.muted) for key, one in check.services.items()},
         "sources": _unreadable(check.unread),
         "gaps": _unreadable(check.unseen),
-        "links": _unreadable(check.silent),
-        "hosts": {name: migrated(one) for name, one in check.hosts.items()},
     }
 
 
