@@ -5,11 +5,10 @@ mute and a requested stop are exceptions. What the owner knows is read from the 
 """
 
 from collections import defaultdict
+from random import Random
 
+import pytest
 from attrs import evolve
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from agent_nurse import Nurse, NurseError, Policy
 from agent_nurse.domain import Fact
@@ -19,7 +18,6 @@ from support.fakes import FakeClock, FakeSupervisor, service
 NAMES, SUPERVISOR = ("api", "bot", "job"), "pm2"
 SUBJECTS = (*(f"pm2:{name}" for name in NAMES), SUPERVISOR)
 MOST_AN_HOUR = 20
-names = st.sampled_from(NAMES)
 
 
 class Channel:
@@ -35,11 +33,10 @@ class Channel:
         self.messages.append(message)
 
 
-class Pager(RuleBasedStateMachine):
+class Pager:
     """Times are the minutes that have really passed. `truth` is "well", "bad" or "stopped" for each subject."""
 
     def __init__(self):
-        super().__init__()
         self.clock, self.pm2, self.channel, self.minute = FakeClock(), FakeSupervisor(), Channel(), 0
         self.nurse = Nurse([self.pm2], clock=self.clock, policy=Policy(settle_seconds=0))
         alerts = evolve(self.nurse._wiring.alerts(), channels=lambda: [self.channel], word=lambda message: message)
@@ -72,7 +69,6 @@ class Pager(RuleBasedStateMachine):
     def _is_up(self, name):
         return name in self.pm2.rows and self.pm2.rows[name].state == "running"
 
-    @rule(name=names, code=st.sampled_from([0, 1]))
     def die(self, name, code):
         """An exit with 0 is an outage only of a service that a check has seen up."""
         ending = Exit(code=code, at=self.clock.now() + 1)
@@ -83,7 +79,6 @@ class Pager(RuleBasedStateMachine):
         elif self.truth[f"pm2:{name}"] == "well" and self.checks[f"pm2:{name}"]:
             self._put(name, "bad", state="stopped", seems_done=True, last_exit=ending)
 
-    @rule(name=st.sampled_from(NAMES[:2]), how=st.sampled_from(["failing", "loop", "vanish", "crash"]))
     def ail(self, name, how):
         key, ending = f"pm2:{name}", Exit(code=1, at=self.clock.now() + 1)
         if how == "failing":
@@ -98,11 +93,9 @@ class Pager(RuleBasedStateMachine):
             self.checks[key] = 0
             self.fallen.add(key)
 
-    @rule(name=names)
     def start(self, name):
         self._start(name)
 
-    @rule(name=st.sampled_from(NAMES[:2]), deploy=st.booleans())
     def stop(self, name, deploy):
         if self._is_up(name):
             self._put(name, "stopped", state="stopped", last_exit=Exit(reason="stopped", at=self.clock.now() + 1))
@@ -111,7 +104,6 @@ class Pager(RuleBasedStateMachine):
                 self._check()
                 self._start(name)
 
-    @rule(name=st.sampled_from(NAMES[:2]))
     def repair(self, name):
         key = f"pm2:{name}"
         if self.nurse.repair(key, confirm=True, approver=lambda _: True).outcome == "recovered":
@@ -119,34 +111,29 @@ class Pager(RuleBasedStateMachine):
             self.told[key], self.checks[key] = "well", 0
             self.excuses[key].append(self.minute)
 
-    @rule(name=names, minutes=st.sampled_from([2, 20]))
     def mute(self, name, minutes):
         if name in self.pm2.rows and not self.pm2.fault:
             self.nurse.mute(f"pm2:{name}", f"{minutes}m")
 
-    @rule(readable=st.booleans())
     def supervisor(self, readable):
         self.pm2.fault = None if readable else NurseError("It hangs.", "Wait.")
         self._become(SUPERVISOR, "well" if readable else "bad")
 
-    @rule(down=st.booleans())
     def channel_goes(self, down):
         self.channel.down = down
 
-    @rule(seconds=st.sampled_from([-40 * 86400, -3600, 3600, 40 * 86400]))
     def clock_jumps(self, seconds):
         self.clock.wall += seconds
         self.leapt_at = self.minute
 
-    @rule()
     def check_by_hand(self):
         self.nurse.check()
 
-    @rule(minutes=st.sampled_from([1, 1, 1, 2, 5, 16]))
     def time_passes(self, minutes):
         for _ in range(minutes):
             self._check()
             self.the_promise_is_kept()
+            self.messages_are_few()
 
     def _check(self):
         self.clock.sleep(60)
@@ -172,19 +159,46 @@ class Pager(RuleBasedStateMachine):
             has_lasted = self.truth[subject] != "stopped" or self.minute - self.stopped_at[subject] >= 9
             assert has_lasted, f"{subject} was paged for a stop that was requested just now"
 
-    @invariant()
     def the_promise_is_kept(self):
         for subject in SUBJECTS:
             truth, told, checks = self.truth[subject], self.told[subject], self.checks[subject]
             assert not (truth == "bad" and checks >= 2 and told != "bad"), f"bad news of {subject} was held back"
             assert checks < 15 or (told == "well") == (truth == "well"), f"the last word on {subject} is not true"
 
-    @invariant()
     def messages_are_few(self):
         for subject in SUBJECTS if self.minute - self.leapt_at >= 60 else ():
             sent, excused = ([at for at in own[subject] if self.minute - at < 60] for own in (self.sent, self.excuses))
             assert len(sent) <= MOST_AN_HOUR + len(excused)
 
 
-TestPager = Pager.TestCase
-TestPager.settings = settings(max_examples=60, stateful_step_count=60, deadline=None, derandomize=True)
+def events_of(name):
+    """What may happen, each as a method of Pager with its arguments. Those of a line come about equally often."""
+    yield [("die", name, 0), ("die", name, 1)]
+    yield [("mute", name, 2), ("mute", name, 20)]
+    yield [("supervisor", False), ("supervisor", True), ("supervisor", True)]
+    yield [("channel_goes", True), ("channel_goes", False), ("channel_goes", False)]
+    yield [("clock_jumps", seconds) for seconds in (-40 * 86400, -3600, 3600, 40 * 86400)]
+    yield [("check_by_hand",)]
+    if name != "job":
+        yield [("ail", name, how) for how in ("failing", "loop", "vanish", "crash")]
+        yield [("stop", name, False), ("stop", name, True)]
+        yield [("repair", name)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_promise_holds_through_storms_and_the_calms_after_them(seed):
+    """A storm has few kinds of event, mostly of one service, so that it repeats itself as real trouble does."""
+    random, pager = Random(seed), Pager()
+    for _ in range(5):
+        name = random.choice(NAMES)
+        deaths, *others = events_of(name)
+        kinds = [deaths, [("start", name)], *random.sample(others, 2), random.choice([*events_of("bot")])]
+        for _ in range(random.choice([3, 10, 70])):
+            for kind in random.sample(kinds, random.randint(1, 3)):
+                method, *arguments = random.choice(kind)
+                print(pager.minute, method, *arguments)
+                getattr(pager, method)(*arguments)
+            pager.time_passes(random.choice([1, 1, 1, 2]))
+        pager.supervisor(readable=True)
+        pager.channel_goes(down=False)
+        pager.time_passes(random.choice([16, 16, 40]))
