@@ -47,7 +47,7 @@ def mask(files, **properties):
     ],
 )
 def test_an_environment_file_is_read_as_systemd_reads_it(text, value):
-    assert next(file_variables(text)) == ("A", value)
+    assert dict(file_variables(text))["A"] == value
 
 
 def test_shown_variables_lose_their_escapes():

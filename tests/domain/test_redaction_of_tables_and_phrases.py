@@ -5,6 +5,7 @@ import pytest
 from agent_nurse.domain.redaction import redact, redact_lines, with_stand_ins
 from agent_nurse.domain.redaction.guesses import mask_guesses
 from agent_nurse.domain.redaction.known import worth_sharing
+from agent_nurse.domain.redaction.settings_files import file_variables
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,13 @@ def test_a_value_with_spaces_ends_where_the_sentence_goes_on(text, secret):
 
 def test_a_colon_ends_a_value_with_spaces():
     assert redact("secret=purple running monkey: permission denied") == "secret=[redacted]: permission denied"
+
+
+@pytest.mark.parametrize(
+    "line", ['X="§" # live', "X='§'# live", "X=§ # live", "X=§#live", "X=`§`", "X: §", "export X = §", "\ufeffX=§\r"]
+)
+def test_a_dotenv_value_is_known_however_it_is_typed(line):
+    assert ("X", "plumtree") in file_variables(line.replace("§", "plumtree") + "\n")
 
 
 def test_a_log_file_that_is_named_after_a_command_with_a_plain_token():

@@ -16,6 +16,7 @@ _FILE_ASSIGNMENT = re.compile(
     rf"^[ \t]*+(?P<name>[^\s#;=][^\n=]*+)=(?P<quoted>(?:{_FILE_QUOTED})*+)[ \t]*+(?P<bare>(?:[^\n\\]|\\.)*+)",
     re.S | re.M,
 )
+_WITH_A_COLON = r"(?m)^([A-Z][A-Z\d_]*+): "
 # A variable of a Compose file, in a table or in a list.
 _COMPOSE_VARIABLE = r"""(?m)^[ \t]++(?:- )?["']?([A-Z][A-Z\d_]*+)(?:=|["']?: ++)["']?([^\n]*?)["']?[ \t]*+\r?$"""
 _PATH = r"[\w./@+-]"
@@ -27,20 +28,22 @@ def file_variables(text: str) -> Iterator[Variable]:
     """The assignments of a `.env` or an `EnvironmentFile=`, even those that systemd rejects and then logs.
 
     It rejects `export NAME=value`, and before version 254 it skips the line after a comment that ends in a
-    backslash. Both are read here, since a value too many does no harm to a mask.
+    backslash. Both are read here, since a value too many does no harm to a mask. Where programs
+    differ on a value, each reading is given, and systemd's last.
     """
-    for found in _FILE_ASSIGNMENT.finditer(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))):
+    text = re.sub(_WITH_A_COLON, r"\1=", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
+    for found in _FILE_ASSIGNMENT.finditer(text):
         quoted = "".join(
             single or re.sub(r'\\(?:\n|(["\\`$]))', r"\1", double)
             for single, double in re.findall(_FILE_QUOTED, found["quoted"], re.S)
         )
-        name = found["name"].split()[-1]
-        yield name, quoted + re.sub(r"\\(?:\n|(.))", r"\1", found["bare"]).rstrip()
-        # A script that sources the same file sees no comment in the value, and older versions kept the escapes.
-        if " #" in found["bare"]:
-            yield name, quoted + found["bare"].partition(" #")[0].rstrip()
+        name, bare = found["name"].split()[-1], found["bare"]
+        # A shell and the dotenv libraries end a value at a comment, and old versions of systemd kept the escapes.
+        for other in {bare.partition(" #")[0], bare.partition("#")[0], *re.findall(r"^`(.*)`", bare)} - {bare}:
+            yield name, quoted + other.rstrip()
         if "\\" in found["quoted"]:
             yield name, re.sub(r"\\(?:\n|(.))", r"\1", found["quoted"].strip()[1:-1])
+        yield name, quoted + re.sub(r"\\(?:\n|(.))", r"\1", bare).rstrip()
 
 
 def compose_variables(text: str) -> list[Variable]:
