@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from attrs import define, field, setters
+from attrs import Factory, define, field, setters
 
 from ..loading import Must
 from ..restarts import NO_RESTARTS, respite_of
@@ -15,6 +15,7 @@ _SAME_RECORD = 1.0
 """pm2 dates its record to the second."""
 _LONGEST_LOOK = 300.0
 """Seconds. A date that is further ahead than this comes from a clock that has since been set back."""
+_EXITS_KEPT = 3
 _END_OF_TIME = 253_402_300_800
 """The year 10000 in epoch seconds, which no date can reach."""
 A_TIME = Must("a time", lambda at: abs(at) < _END_OF_TIME)
@@ -31,6 +32,7 @@ class Moment(NamedTuple):
 class ServiceWatch(Watch):
     """A watch, with what the last check saw of the service's runs. Those dates are in epoch seconds.
 
+    `exits` are the dates of those that checks have lately seen, which a clock that is set back does not make new again.
     `respite` is how long a run must last to be unlike those of its last crash loop.
     """
 
@@ -39,6 +41,7 @@ class ServiceWatch(Watch):
     lifetime: str = ""
     pid: int | None = None
     crashed_at: float = field(default=0.0, validator=A_TIME)
+    exits: list[float] = Factory(list)
     stopped_at: float = 0.0
     respite: float = 0.0
 
@@ -47,6 +50,7 @@ class ServiceWatch(Watch):
         condition = self._condition(service, moment)
         died = self._note_deaths(service, moment) and self.condition != "idle"
         died |= self._note_crash(recorded_crash, moment, _SAME_RECORD) and "down" not in (self.condition, condition)
+        self._note_exit(service.last_exit.at if service.last_exit else None)
         self.finishes, self.pid = service.is_a_job, service.pid
         if condition == "loop":
             self.respite = respite_of(service.rate or NO_RESTARTS, service.history)
@@ -88,7 +92,7 @@ class ServiceWatch(Watch):
             return "idle"
         if service.seems_done and self.condition in ("up", "unverified"):
             return "down"
-        has_run = service.is_a_job if ended is None else self._is_new(ended, moment, _SAME_EXIT)
+        has_run = service.is_a_job if ended is None else not self._is_known(ended, _SAME_EXIT)
         return "idle" if has_run and (service.is_a_job or service.seems_done) else "stopped"
 
     def _note_deaths(self, service: Service, moment: Moment) -> bool:
@@ -107,14 +111,22 @@ class ServiceWatch(Watch):
     def _note_crash(self, at: float | None, moment: Moment, slack: float) -> bool:
         is_new = at is not None and self._is_new(at, moment, slack)
         self.crashed_at = max(at or 0, self.crashed_at)
+        self._note_exit(at)
         return is_new
 
+    def _note_exit(self, at: float | None) -> None:
+        if at:
+            self.exits = [*(one for one in self.exits if abs(one - at) > _SAME_EXIT), at][-_EXITS_KEPT:]
+
+    def _is_known(self, at: float, slack: float) -> bool:
+        return any(abs(at - one) <= slack for one in (self.crashed_at, *self.exits))
+
     def _is_new(self, at: float, moment: Moment, slack: float) -> bool:
-        """Whether an exit came after the latest known crash or, if that is dated ahead, since the last check."""
-        horizon = moment.at + _LONGEST_LOOK
-        if self.crashed_at <= horizon:
-            return at > self.crashed_at + slack
-        return moment.at - moment.elapsed < at <= horizon
+        """Whether a crash came after the latest known one or, if that is dated ahead, since the last check."""
+        if at > self.crashed_at + slack:
+            return True
+        is_recent = moment.at - moment.elapsed < at <= moment.at + _LONGEST_LOOK
+        return self.crashed_at > moment.at and is_recent and not self._is_known(at, slack)
 
     def _note_stop(self, service: Service, moment: Moment) -> float | None:
         """For how long it has been stopped, unless that is the stop which the last check saw."""
