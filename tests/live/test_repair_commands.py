@@ -133,6 +133,12 @@ def a_unit_and_then_its_command(on):
     unit(on.system, "ExecStop=/usr/sbin/service middle stop")
 
 
+def a_handler_of_its_failure(on):
+    on.system.start("db", SLEEP)
+    on.system.write("handler", "Type=oneshot\nExecStart=/bin/systemctl stop db")
+    unit(on.system, "ExecStop=/bin/false\nExecStopPost=/bin/true\n[Unit]\nOnFailure=handler.service")
+
+
 @pytest.fixture
 def on(request, docker, system, tmp_path):
     return SimpleNamespace(docker=docker, system=system, folder=tmp_path, fixture=request.getfixturevalue)
@@ -155,6 +161,7 @@ def on(request, docker, system, tmp_path):
         supervisord_and_then_a_container,
         pm2_and_then_a_container,
         a_unit_and_then_its_command,
+        a_handler_of_its_failure,
     ],
 )
 def test_a_protected_service_is_not_taken_down_by_way_of(on, limits, scene):

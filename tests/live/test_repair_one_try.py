@@ -1,6 +1,7 @@
 """A loop that has been given up on gets one try after a fix, under each supervisor."""
 
 import os
+import shutil
 import socket
 import time
 
@@ -102,3 +103,24 @@ def test_settings_that_only_its_command_names_count_and_are_not_shown(systemd, t
     settings.write_text("mended")
     result = repair()
     assert (result["outcome"], "hush" in result["plan"]) == ("recovered", False)
+
+
+def test_a_new_drop_in_earns_a_try(systemd):
+    start = "ExecStart=/bin/sh -c 'test $$TOKEN && exec sleep 999'"
+    systemd.start("app", f"{start}\nRestart=always", "StartLimitIntervalSec=600")
+    until_given_up()
+    (folder := systemd.folder / "app.service.d").mkdir()
+    (folder / "token.conf").write_text("[Service]\nEnvironment=TOKEN=1\n")
+    result = repair()
+    shutil.rmtree(folder)
+    assert (result["outcome"], "because its definition" in result["plan"]) == ("recovered", True)
+
+
+def test_a_file_that_the_looping_program_writes_earns_no_try(systemd, tmp_path):
+    script, state = tmp_path / "app.sh", tmp_path / "state.json"
+    script.write_text(
+        f"echo >>$1; [ $(wc -l <$1) -lt 5 ] && exit 1; sleep 1.2; echo >>$1; touch {tmp_path}/up; sleep 99"
+    )
+    systemd.start("app", f"ExecStart=/bin/sh {script} {state}\nRestart=always", "StartLimitIntervalSec=0")
+    wait_for((tmp_path / "up").exists)
+    assert "crash loop" in repair("restart")["reason"]

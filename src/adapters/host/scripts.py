@@ -1,8 +1,9 @@
 """Reads the scripts that a command names, and those that they name in turn. Nothing of them is shown or recorded."""
 
+import fnmatch
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from posixpath import basename, dirname, isabs, join
 from typing import NamedTuple
@@ -22,6 +23,12 @@ _SHELL_ENDINGS = (".sh", ".bash")
 _ENDINGS = (*_SHELL_ENDINGS, ".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl", ".php")
 _ENVIRONMENT_FILE = r"\.env(?:\.(?!sh$)\w+)?$"
 """One holds secrets and runs nothing, so it is not read."""
+_OWN_PATH = r""""?\$(?:0|\{0\}|\{?BASH_SOURCE(?:\[0\])?\}?)"?"""
+_OWN_FOLDER = (
+    rf"""(?:\$\(|`)dirname (?:-- )?(?:{_OWN_PATH}|"?\$\((?:readlink -[fe]|realpath) (?:-- )?{_OWN_PATH}\)"?) ?[)`]"""
+    r"|\$\{(?:0|BASH_SOURCE(?:\[0\])?)%/\*\}"
+)
+"""The ways in which a shell script names its own folder."""
 _PACKAGED = r"(?:/usr)?/(?:s?bin|lib\w*|share)/|.*/(?:node_modules|site-packages)/"
 
 
@@ -36,12 +43,15 @@ def with_its_scripts(host: Host, command: Script, clients: str) -> Scripts:
     """A program whose name matches `clients` is not read, although it may be a script."""
     found, seen, whole = [(command, "")], set[str](), True
     for script, own_path in found:  # It grows along the way.
-        paths = {path: path for path in _paths_in(script, own_path) if not re.fullmatch(clients, basename(path))}
-        whole &= len(paths) <= _MOST_PATHS
+        mentions = list(_mentions_in(host, script, own_path))
+        paths = {path: path for one in mentions for path in one.paths if not re.fullmatch(clients, basename(path))}
         try:
-            files = dates_of(host, dict(list(paths.items())[:_MOST_PATHS])).found.values() if paths else ()
+            there = dates_of(host, dict(list(paths.items())[:_MOST_PATHS])).found if paths else {}
         except HostError:
-            files, whole = (), False
+            there, whole = {}, False
+        files = there.values()
+        whole &= len(paths) <= _MOST_PATHS
+        whole &= all(not one.must_be_found or any(path in there for path in one.paths) for one in mentions)
         for file in files:
             if file.modified is None or file.target in seen or re.search(_ENVIRONMENT_FILE, file.target):
                 continue
@@ -56,31 +66,65 @@ def with_its_scripts(host: Host, command: Script, clients: str) -> Scripts:
     return Scripts([one for one, _ in found], whole)
 
 
-def _paths_in(script: Script, own_path: str) -> Iterator[str]:
-    """Every path that may be a script which it runs. Most do not exist."""
+class _Mention(NamedTuple):
+    """The `paths` that one word may mean, most of which do not exist. A shell script whose place is not spelt out
+    `must_be_found` among them, or else it is unread.
+    """
+
+    paths: Sequence[str]
+    must_be_found: bool = False
+
+
+def _mentions_in(host: Host, script: Script, own_path: str) -> Iterator[_Mention]:
+    """Whatever may be a script that it runs."""
     variables = script.environment
     near = [*script.folders, *script.places, *filter(None, [dirname(own_path)])]
     named = [value for value in variables.values() if isabs(value) and is_literal(value) and ":" not in value]
     on_the_path = [one for one in f"{variables.get('PATH', '')}:{_PATH}".split(":") if isabs(one)]
-    for words in script.statements:
-        yield from (join(folder, "Makefile") for folder in near if script.is_shell and "make" in map(basename, words))
-        yield from (join(folder, "package.json") for folder in near if script.is_shell and runs_a_package(words))
-        for n, written in enumerate(words):
-            word = re.sub(r"\$\{?(\w+)\}?", lambda one: variables.get(one[1], one[0]), re.sub("^~", "$HOME", written))
-            word = word.rpartition("=")[2]
-            if script.is_shell:
-                is_run = word.endswith(_ENDINGS) or is_a_program(words, n)
-            else:
-                is_run = word.endswith(_SHELL_ENDINGS) or (n == 0 and "/bin/" in word)
-            if not is_run:
-                continue
-            if not is_literal(word):  # Such as "$(dirname $0)/stop.sh".
-                ending = re.search(r"(?:/[\w.@+-]++)*+$", word[-300:])
-                yield from (folder + ending[0] for folder in (*near, *named) if ending and ending[0])
-            elif isabs(word):  # Its quotes are gone, so a path with spaces is several words.
-                yield from (" ".join([word, *words[n + 1 : n + 1 + more]]) for more in range(3))
-            else:
-                yield from (join(folder, word) for folder in (*near, *(() if "/" in word else on_the_path)))
+
+    def paths_of(word: str, *further: str) -> list[str]:
+        if not is_literal(word):  # Such as "$ROOT/stop.sh".
+            ending = re.search(r"(?:/[\w.@+-]++)*+$", word[-300:])
+            return [folder + ending[0] for folder in (*near, *named) if ending and ending[0]]
+        if isabs(word):  # Its quotes are gone, so a path with spaces is several words.
+            return [" ".join([word, *further[:more]]) for more in range(3)]
+        return [join(folder, word) for folder in (*near, *(() if "/" in word else on_the_path))]
+
+    for written in script.statements:
+        words = [_expanded(word, variables) for word in written]
+        if not script.is_shell:
+            runs = (
+                word for n, word in enumerate(words) if word.endswith(_SHELL_ENDINGS) or (not n and "/bin/" in word)
+            )
+            yield from (_Mention(paths_of(word)) for word in runs)
+            continue
+        yield _Mention([join(folder, "Makefile") for folder in near if "make" in map(basename, words)])
+        yield _Mention([join(folder, "package.json") for folder in near if runs_a_package(written)])
+        for n, word in enumerate(words):
+            is_a_program_here = is_a_program(written, n)
+            if n and words[n - 1] == "-m" and is_literal(module := word.replace(".", "/")):
+                yield _Mention([join(folder, module + end) for folder in near for end in (".py", "/__main__.py")])
+            elif (words[0] == "for" and "/" in word and "*" in basename(word)) or (n and "run-parts" in words[0]):
+                folder, pattern = (dirname(word), basename(word)) if "*" in word else (word, "*")
+                yield _Mention([path for one in paths_of(folder) for path in _programs_in(host, one, pattern)])
+            elif word.endswith(_ENDINGS) or is_a_program_here:
+                is_placed = is_literal(word) and (isabs(word) or bool(script.places))
+                must_be_found = is_a_program_here and word.endswith(_SHELL_ENDINGS) and not is_placed
+                yield _Mention(paths_of(word, *words[n + 1 : n + 3]), must_be_found and "=" not in written[n])
+
+
+def _expanded(word: str, variables: Mapping[str, str]) -> str:
+    """With the variables that are known, and without the name of an option or a variable that it is given to."""
+    word = re.sub(r"\$\{?(\w+)\}?", lambda one: variables.get(one[1], one[0]), re.sub("^~", "$HOME", word))
+    return word.rpartition("=")[2]
+
+
+def _programs_in(host: Host, folder: str, pattern: str) -> Iterator[str]:
+    """The hooks in a folder: its shell scripts, and the files with no ending that may be run."""
+    with suppress(HostError):
+        for name in fnmatch.filter(host.listdir(folder), pattern)[: 2 * _MOST_SCRIPTS]:
+            if name.endswith(_SHELL_ENDINGS) or ("." not in name and host.stat(join(folder, name)).mode & 0o111):
+                yield join(folder, name)
 
 
 def _read(host: Host, path: str, caller: Script) -> Script | None:
@@ -101,6 +145,7 @@ def _read(host: Host, path: str, caller: Script) -> Script | None:
         is_shell = re.search(r"[/ ](?:ba|da|a|k|z)?sh\b", text.partition("\n")[0]) is not None
     if not is_shell and re.match(_PACKAGED, path):
         return None
+    text = re.sub(_OWN_FOLDER, lambda _: dirname(path), text) if is_shell else text
     is_exact = caller.is_exact and name != "Makefile"
     return Script(text=text, is_shell=is_shell, is_exact=is_exact, folders=caller.places, variables=caller.environment)
 

@@ -24,12 +24,13 @@ _STARTED_WITH = ("Requires", "Wants", "BindsTo")
 _NEEDS = (*_STARTED_WITH, "Requisite", "Upholds")
 _NEEDED_BY = ("RequiredBy", "WantedBy", "BoundBy", "RequisiteOf", "UpheldBy")
 _REVIVERS = ("TriggeredBy", "UpheldBy")
+_AFTERWARDS = ("OnSuccess", "OnFailure")
 _WHEN = {
     "socket": "at its next connection",
     "timer": "when it next fires",
     "path": "when its path changes",
 }
-_LINKS = {*_FOLLOWERS, *_RIVALS, *_NEEDS, *_NEEDED_BY, "PropagatesReloadTo"} - set(PROPERTIES.split(","))
+_LINKS = {*_FOLLOWERS, *_RIVALS, *_NEEDS, *_NEEDED_BY, *_AFTERWARDS, "PropagatesReloadTo"} - set(PROPERTIES.split(","))
 _SETTINGS = "StopWhenUnneeded,Environment,TimeoutStopUSec,RemainAfterExit"
 _TO_START = ("ExecCondition", "ExecStartPre", "ExecStart", "ExecStartPost")
 _TO_STOP = ("ExecStop", "ExecStopPost")
@@ -57,7 +58,10 @@ def jobs_with(commands: Commands, unit: Unit, action: Action) -> list[tuple[Unit
     stopped = _spread(commands, stopped, _FOLLOWERS)
     while unneeded := _unneeded(commands, stopped):
         stopped = _spread(commands, [*stopped, *unneeded], _FOLLOWERS)
-    kinds: dict[Action, list[Unit]] = {"restart": _active(bounced), "stop": _active(stopped), "start": starting}
+    # Whether a stop or a start will count as a success is not known beforehand.
+    handlers = {name for one in (unit, *bounced, *stopped) for name in linked(one, _AFTERWARDS)}
+    starting += _spread(commands, read(commands, handlers), _STARTED_WITH, down_only=True) if handlers else ()
+    kinds: dict[Action, list[Unit]] = {"start": starting, "restart": _active(bounced), "stop": _active(stopped)}
     jobs = {one["Id"]: (one, job) for job, own in kinds.items() for one in own}
     return [job for name, job in jobs.items() if name != unit["Id"]]
 

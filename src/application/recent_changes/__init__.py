@@ -61,7 +61,8 @@ class RecentChanges:
 
         search = Search(self.survey, self.host)
         sources = search.sources(diagnosis.service)
-        return [*search.traces(diagnosis.service), *named_files(self.host, diagnosis, sources)], sources.started
+        named = named_files(self.host, diagnosis, sources, self.survey.clock.now())
+        return [*search.traces(diagnosis.service), *named], sources.started
 
 
 def _has_failed(diagnosis: Diagnosis) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 from posixpath import isabs, join
 
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
@@ -16,8 +17,13 @@ _SETTINGS_OR_CODE = r"\.(?:conf|cnf|cfg|ini|toml|ya?ml|xml|properties|sh|py|[cm]
 _MOST_FILES = 500
 
 
-def named_files(host: Host, diagnosis: Diagnosis, sources: Sources) -> list[Trace]:
-    """No path is shown, since it may be an argument. For that reason a recording holds none."""
+def named_files(host: Host, diagnosis: Diagnosis, sources: Sources, now: float) -> list[Trace]:
+    """No path is shown, since it may be an argument. For that reason a recording holds none.
+
+    What was written during the present run may be its own work, and counts only if it is named like settings or code.
+    """
+    uptime = diagnosis.service.uptime_seconds if diagnosis.service else None
+    began = inf if uptime is None else now - uptime - 1
     if isinstance(host, FilesReadsByName):
         return []
     subjects = {path: what for what, path in _paths(host, diagnosis, sources) if not re.search(_WRITTEN_AT_WORK, path)}
@@ -27,6 +33,7 @@ def named_files(host: Host, diagnosis: Diagnosis, sources: Sources) -> list[Trac
             Trace("environment", subjects[path], "written", one.modified, one.touched)
             for path, one in found.items()
             if one.modified is not None
+            and ((one.touched or one.modified) < began or re.search(_SETTINGS_OR_CODE, path))
         ]
     return []
 

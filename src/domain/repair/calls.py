@@ -28,6 +28,15 @@ _SUBSTITUTION = r"\$\(([^()]*+)\)|`([^`]*+)`"
 _REDIRECTION = r"(?<![\w.-])\d[<>]++&?[ \t]*+[^\s;|)]*+|&?[<>]++&?[ \t]*+[^\s;|)]*+"
 _LONG_STRING = r"(?ms)(^[ \t]*+r?)?(\"\"\"|''').*?\2"
 _NOT_CODE = r"(?m)^[ \t]*+(?:#|//|/?\*[ *]|(?:print|console\.\w++|(?:self\.)?_?log(?:ger|ging)?\.\w++)\().*"
+_PRINTERS = r"echo|printf|logger|die|fail|fatal|abort|usage|say|msg|info|warn(?:ing)?|err(?:or)?|_?log(?:_\w+)?"
+_HERE_TEXT = r"\s*+cat\b[^|<]*+<<-?\s*+['\"]?(\w++)[^|]*+"
+_RUNS_PROGRAMS = (
+    r"(?i)subprocess|child_process|exec|spawn|popen|system\b|\bqx\b|%x|open3|plumbum|shelljs|\bzx\b|\$`"
+    r"""|\b(?:import|from|require)\W{1,3}(?:sh|pm2|docker|podman|python_on_whales)"""
+)
+"""Code that has none of these can only speak of a client."""
+_HIDDEN_VERB = r"""(?:["'`, ]++--?[\w-]++)*+(?:["'`]\]?\s*+[,+%](?![\s\[]*+["'`])| ++(?:["'`]\s*+[+.%]|#?\{|\$|%s))"""
+"""What follows a client's name in code that supplies the verb from a variable."""
 _DEEPEST = 4
 _LONGEST_STATEMENT = 400
 _WORDS_OF_A_CALL = 12
@@ -57,7 +66,7 @@ class Script:
         """The words of each, without quotes. In another language, each string stands for a statement."""
         if not self.is_shell:
             return [one.split() for one in re.findall(r"""["'`]([^"'`\s][^"'`\n]*+)(?=["'`])""", self._code)]
-        text, inner = re.sub(_COMMENT, r"\1", self.text).replace("\\\n", " "), list[str]()
+        text, inner = re.sub(_COMMENT, r"\1", _without_here_texts(self.text)).replace("\\\n", " "), list[str]()
         for _ in range(_DEEPEST):
             inner += map("".join, re.findall(_SUBSTITUTION, text))
             text = re.sub(_SUBSTITUTION, "$_", text)
@@ -67,7 +76,7 @@ class Script:
             for statement in re.split(r"[;&|()]", re.sub(_REDIRECTION, " ", line)):
                 words = re.sub(r"""\\?["']""", "", statement).split()
                 words[_LONGEST_STATEMENT:] = ["$_"] * (len(words) > _LONGEST_STATEMENT)
-                printers = (n for n, word in enumerate(words) if _name(word) in ("echo", "printf", "logger"))
+                printers = (n for n, word in enumerate(words) if re.fullmatch(_PRINTERS, _name(word)))
                 if words and (is_piped or not any(is_a_program(words, n) for n in printers)):
                     found.append(words)
         return found
@@ -130,10 +139,15 @@ class Script:
 
     def _calls_in_code(self, clients: str) -> Iterator["Call"]:
         """In another language, a name and a string look alike once their quotes are gone. So no call is exact."""
+        if not re.search(_RUNS_PROGRAMS, self._code):
+            return
         start = rf"""(?<=["'`/\[{{])|\b(?:{AS_ANOTHER_USER}) |(?<=[&;] )"""
         for found in re.finditer(rf"(?i)(?:{start})({clients})(?![\w.-])|\b({clients})\.?(?=\w*+\()", self._code):
-            words = re.findall(r"[\w/.@=-]+", self._code[found.end() : found.end() + 300])[:_WORDS_OF_A_CALL]
-            yield Call(client=(found[1] or found[2]).lower(), words=words, is_exact=False, is_certain=False)
+            client, rest = (found[1] or found[2]).lower(), self._code[found.end() : found.end() + 300]
+            # `service` is too common a word in code to be taken for a program without its verb.
+            is_hidden = bool(found[1] and client != "service" and re.match(_HIDDEN_VERB, rest))
+            words = ["$_"] * 2 if is_hidden else re.findall(r"[\w/.@=-]+", rest)[:_WORDS_OF_A_CALL]
+            yield Call(client=client, words=words, is_exact=False, is_certain=is_hidden)
 
 
 @frozen(kw_only=True)
@@ -200,6 +214,18 @@ def is_a_program(words: Sequence[str], index: int) -> bool:
         or re.fullmatch(takes_a_word, _name(before))
         for before, word in zip(["", *words], words[:index], strict=False)
     )
+
+
+def _without_here_texts(script: str) -> str:
+    """Without what `cat <<EOF` only prints."""
+    kept, end = [], None
+    for line in script.split("\n"):
+        if end is None:
+            kept.append(line)
+            end = found[1] if (found := re.fullmatch(_HERE_TEXT, line)) else None
+        elif line.strip() == end:
+            end = None
+    return "\n".join(kept) if end is None else script
 
 
 def _leading_options(words: Sequence[str], valued: Collection[str]) -> tuple[Options, Sequence[str]]:

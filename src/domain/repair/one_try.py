@@ -37,14 +37,13 @@ def ground_in_a_change(
 
     `started` is when the run that last failed began, where that is known more exactly than when it ended.
     """
-    history = plan.service.history
+    if plan.reloads_definitions:
+        return f"{ONE_TRY} its definition has been edited, and no run has had that change."
     if (failed := _last_failure(plan.service, now)) is None:
         return None
     tried = max((one.epoch for one in attempts), default=0)
     for trace in sorted(traces, key=_moment, reverse=True):
-        if trace.kind == "definition" and plan.reloads_definitions and history and history.restarts:
-            since = history.began or history.restarts[0]  # The loop has gone on with the old definition.
-        elif failed % 1 == 0 and (started is None or trace.kind in ("environment", "lock_file")):
+        if failed % 1 == 0 and (started is None or trace.kind in ("environment", "lock_file")):
             since = failed + 1  # It is dated to the second, in which the run itself may have written the file.
         else:
             since = max(failed, started or 0)
