@@ -24,9 +24,10 @@ from ..domain.redaction.settings_files import (
     compose_variables,
     file_variables,
     files_named_in,
+    folders_named_in,
+    script_variables,
     secret_files_in,
 )
-from ..domain.redaction.vocabulary import is_secret_name
 from ..domain.service import Service
 from ..ports import Host, HostError, Supervisor
 from ..ports.secrets import Holding, HoldsSecrets
@@ -38,7 +39,7 @@ Mask = Callable[[str], str]
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 200
 """That are read for one service, and again for its folders of secrets."""
-_DOTENV = r"\.env(?:\.(?!example|sample|template|dist)[\w.]+)?"
+_DOTENV = r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.]+)?"
 _COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
 
 
@@ -140,12 +141,15 @@ class _Files:
         ]
         paths += [posixpath.join(here, path) for path in (*holding.settings_files, *files_named_in(command))]
         for path in paths:  # The list grows as it is gone through.
-            text, is_compose = self._text(path), path.endswith((".yml", ".yaml"))
-            variables = compose_variables(text) if is_compose else file_variables(text)
-            # Most of a script's variables are its own workings, which its log has reason to show.
-            yield from (one for one in variables if not path.endswith(".sh") or is_secret_name(one[0]))
+            text, is_script = self._text(path), path.endswith(".sh") or self._text(path).startswith("#!")
+            is_compose = path.endswith((".yml", ".yaml"))
+            yield from (script_variables if is_script else compose_variables if is_compose else file_variables)(text)
             beside = posixpath.dirname(path)
-            named = (posixpath.join(base, name) for name in files_named_in(text) for base in (beside, here))
+            bases = [beside, here, *([posixpath.dirname(beside), *folders_named_in(text)[:20]] if is_script else ())]
+            names = files_named_in(text)
+            # What follows the variable in "$APP/.env" is tried from each of those.
+            names += [name.partition("/")[2] for name in names if is_script and "/" in name]
+            named = (posixpath.normpath(posixpath.join(base, name)) for name in names for base in bases)
             paths += [one for one in dict.fromkeys(named) if one not in paths][: max(_MOST_FILES - len(paths), 0)]
 
     def _text(self, path: str) -> str:

@@ -79,6 +79,7 @@ def test_what_looks_like_a_password_is_masked_on_a_guess(word):
     [
         "No module named 'psycopg2' in /opt/app3x9z1q/lib/python3.11",
         "2026-12-31T15:11:13Z ORA-00942 ERR_HTTP2_STREAM_ERROR at 0x7ffd3a9c utf8mb4",
+        "Unknown collation utf8mb4_0900_ai_ci on manylinux2014_x86_64",
         "getaddrinfo ENOTFOUND db7x2k9q.eu-west-1.example.org for shop-web-1 in container 3f9a2c1b7d4e",
     ],
 )
@@ -101,5 +102,6 @@ def test_what_another_log_may_say_for_its_own_reasons_is_not_shared():
         "API_URL": "http://localhost:3000/v1",
         "POSTGRES_DB": "shop_production",
         "UNIT": "rabbit.service",
+        "AWS_REGION": "eu-west-1",
     }
     assert dict(worth_sharing([*(secret | everyday).items()], "rabbit.service")) == secret

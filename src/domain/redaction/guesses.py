@@ -17,6 +17,7 @@ _OF_A_LOGIN = r"(?i)auth|log ?in|passw|token|secret|credential|\bkey\b|denied|re
 _NO_PASSWORD = (
     r"[\d_TZ+-]++[A-Za-z]{0,3}|0x[\da-fA-F]++|[\dA-F]{8}"  # A date, a quantity or an address
     r"|[A-Z]++[_-]?\d++|[A-Z\d]++(?:_[A-Z\d]++)++"  # An error's code or a constant
+    r"|[a-z][a-z\d]*+(?:_[a-z\d]{1,4}+){2,}"  # A name in short parts, such as a collation's or a platform's
     r"|\w+(?:Error|Exception|Warning)"
 )
 _AN_ID = r"[\da-f]{1,12}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"

@@ -27,6 +27,7 @@ from .vocabulary import (
 
 _MIN_SECRET = 4
 _MIN_ORDINARY = 8
+_MIN_TOKEN = 16
 _FEW_VALUES = 200
 # A variable's name is taken for a secret's on less proof than a name in a log, since only its own value is at stake.
 _SUSPECT_NAME = r"(?i)pass|secret|token|key|credential|auth|private|salt|cookie|dsn|webhook|(?:^|_)pin(?:_|$)"
@@ -34,6 +35,8 @@ _HARMLESS_NAME = (
     r"_|(?:OLD)?PWD|.*PATH|HOME|SHELL|TERM|USER|LOGNAME|LANG|LC_\w+|TZ|HOSTNAME|name|namespace|(?:npm|pm2?|PM2)_\w+"
 )
 _HARMLESS_VALUE = r"[a-z]{1,12}|[\d.:]+|localhost:\d+"
+_CHOICES = ("model", "region", "zone", "bucket", "queue", "topic", "image", "tag", "branch")
+"""A variable whose name ends so picks one of several things by a name that others use too."""
 _MIN_LABELLED = 6  # After a label that says nothing, a shorter item is more likely a port or a flag.
 _STRING = r"\"(?:[^\"\\]|\\.)*+\"?|'[^']*+'?"
 # One item of a list or a table, with its label if it has one: `a`, `"a"`, `bob:a`, `old=a`, `"old": "a"`.
@@ -99,7 +102,8 @@ def worth_sharing(variables: Sequence[tuple[str, str]], names: str) -> Iterator[
         elif "://" in value:
             is_harmless = "@" not in value and not any(map(is_generated, re.split(r"[/?=&]", value)[3:]))
         else:
-            says_where = describes(name) or any(map(is_common_field, words_of(name)[-1:]))
+            last = "".join(words_of(name)[-1:])
+            says_where = describes(name) or is_common_field(last) or last in _CHOICES
             is_plain = value.isalpha() or " " in value or compiled(_ADDRESS).fullmatch(value) or value in names
             is_harmless = bool(says_where or is_plain) or not name.isupper()
         if not is_harmless:
@@ -185,13 +189,20 @@ def _url_passwords(value: str) -> set[str]:
     return {login[2], unquote(login[2])} - {login[1], value.partition(":")[0], "password"} if login else set()
 
 
+def _url_tokens(value: str) -> set[str]:
+    """A webhook's token is in its path, which some clients log without the host."""
+    parts = re.split(r"[/?=&]", value)[3:] if "://" in value else ()
+    return {part for part in parts if len(part) >= _MIN_TOKEN and is_generated(part)}
+
+
 def _forms(value: str) -> set[str]:
-    """The value as a program may log it: by the line, escaped for a string or a URL, or just a URL's password."""
+    """The value as a program may log it: by the line, escaped for a string or a URL, or just a URL's secret part."""
     value = printable(value)
     if compiled(r"[\w.-]*+").fullmatch(value) and value.isascii():
         return {value} if len(value) >= _MIN_SECRET else set()
     # A value of several lines is often stored with each break written as `\n`.
     parts = {part.strip() for part in (value, *value.split("\n"), *value.split("\\n"))} | _url_passwords(value)
+    parts |= _url_tokens(value)
     forms = {part for part in parts if "\n" not in part}
     for part in parts:
         as_json = json.dumps(part)[1:-1]

@@ -20,8 +20,11 @@ _WITH_A_COLON = r"(?m)^([A-Z][A-Z\d_]*+): "
 # A variable of a Compose file, in a table or in a list.
 _COMPOSE_VARIABLE = r"""(?m)^[ \t]++(?:- )?["']?([A-Z][A-Z\d_]*+)(?:=|["']?: ++)["']?([^\n]*?)["']?[ \t]*+\r?$"""
 _PATH = r"[\w./@+-]"
+_SCRIPT_VARIABLE = r"""\b(\w++):?=("[^"\n]*+"|'[^'\n]*+'|\$\([^)\n]*+\)|\$\{[^}\n]*+\}|[^\s;&|"'}]++)"""
+_DEFAULT = r"\$\{\w++:?[-=]([^$}]++)\}"
+_READ_FROM = rf"[(`](?:cat |< ?)(/{_PATH}++)"
 _AFTER_AN_OPTION = rf"(?m)(?:--env-file[ =]|env_file: ?|\bsource |(?:^|[;&'\"])[ \t]{{0,40}}+\. )[\"']?({_PATH}++)"
-_ENDING = r"\.(?:env(?:\.\w+)?|sh)$|compose[\w.-]*\.ya?ml$"
+_ENDING = r"\.(?:envrc|env(?:\.\w+)?|sh)$|compose[\w.-]*\.ya?ml$"
 
 
 def file_variables(text: str) -> Iterator[Variable]:
@@ -54,6 +57,23 @@ def compose_variables(text: str) -> list[Variable]:
 def secret_files_in(variables: Iterable[Variable]) -> list[str]:
     """The paths in variables such as `DB_PASSWORD_FILE`."""
     return [value for name, value in variables if name.endswith("_FILE") and is_secret_name(name.removesuffix("_FILE"))]
+
+
+def script_variables(text: str) -> Iterator[Variable]:
+    """The secrets that a shell script sets, wherever in a line. Its other variables are its own workings."""
+    for name, written in re.findall(_SCRIPT_VARIABLE, text):
+        value = written[1:-1] if written[0] in "'\"" else written
+        is_computed = written[0] != "'" and re.search(r"\$[({]|^\$\w|`", value)
+        if is_secret_name(name) and not is_computed:
+            yield name, value
+        elif is_secret_name(name):
+            yield from ((name, one.strip("'\"")) for one in re.findall(_DEFAULT, value))
+            yield from ((f"{name}_FILE", path) for path in re.findall(_READ_FROM, value))
+
+
+def folders_named_in(script: str) -> list[str]:
+    """Those to which it may move, or which it keeps in a variable."""
+    return re.findall(rf"(?:\bcd |\w=)[\"']?(/{_PATH}*+)", script)
 
 
 def files_named_in(text: str) -> list[str]:
