@@ -14,7 +14,9 @@ from attrs import Attribute, Factory, asdict, define, evolve, field, frozen
 from .alerts.mutes import is_muted
 from .alerts.signs import A_TIME, Moment, ServiceWatch
 from .alerts.watch import WELL, Kind, Sign, Watch
+from .identity import split_key
 from .loading import LoadError, load
+from .names import former_keys
 from .restarts import HOUR
 from .service import Service
 from .unseen import Unseen
@@ -154,6 +156,7 @@ class _Step:
         # What lies behind a supervisor that did not answer has not come back into view.
         self.sources(machine.gaps, look.unseen, is_back=lambda _: not unread)
         present = {service.key: service for service in look.services}
+        _follow_renames(known, present)
         for key, service in present.items():
             watch = known.setdefault(key, ServiceWatch())
             self._show(watch, watch.sign_of(service, moment, look.crashes.get(key)), key, service)
@@ -186,6 +189,17 @@ class _Step:
             elif kind is not None:
                 why = (service and service.doubt) or "" if kind == "unverified" else detail
                 changes.append(Change(kind, subject, service, why, watch.is_flapping and kind != "crashed"))
+
+
+def _follow_renames(known: dict[str, ServiceWatch], present: Mapping[str, Service]) -> None:
+    """A service that was renamed or scaled is not gone. Its new key takes its watch, unless trouble was paged."""
+    lost = {key: watch for key, watch in known.items() if key not in present and watch.paged in WELL}
+    runs = {(split_key(key)[0], watch.pid): key for key, watch in lost.items() if watch.pid}
+    for key, service in present.items() if lost else ():
+        same_run = (runs.get((split_key(key)[0], one.pid or 0)) for one in service.instances or (service,))
+        for former in [] if key in known else [*former_keys(service), *same_run]:
+            if former in lost and former in known:
+                known[key] = evolve(known.pop(former), restarts=None)
 
 
 def _was_looked_for(key: str, look: Look) -> bool:

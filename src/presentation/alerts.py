@@ -62,7 +62,7 @@ class Wording:
         elif len(message.incidents) == 1:
             lines = self._in_full(message.incidents[0], message.at, room)
         else:
-            lines = self._summary(message.incidents, message.at, room)
+            lines = self._summary(message, room)
         return "\n".join([*lines, *closing])
 
     def _in_full(self, incident: Incident, now: float, room: int) -> list[str]:
@@ -94,11 +94,13 @@ class Wording:
         if ailing is not None:
             yield f"Next: {self._next_step(incident, ailing.report)}"
 
-    def _summary(self, incidents: Sequence[Incident], now: float, room: int) -> list[str]:
+    def _summary(self, message: Message, room: int) -> list[str]:
         """Each incident has a line, and its evidence too if there is room for all of that."""
+        incidents, now = message.incidents, message.at
         still = sum(not one.is_over for one in incidents)
-        counts = [f"{counted(still, 'problem')} now" if still else "nothing is wrong now"]
+        counts = [f"{counted(still, 'problem')} now"] if still else ["nothing is wrong now"] * (not message.unchanged)
         counts += [f"{len(incidents) - still} over"] if still < len(incidents) else []
+        counts += [f"{counted(message.unchanged, 'earlier problem')} not yet over"] if message.unchanged else []
         title = f"{'Summary' if any(one.is_news for one in incidents) else 'Reminder'}: {', '.join(counts)}."
         advice = f"Next: {quoted(f'{self.command} triage' if still else f'{self.command} timeline')}"
         detailed = [title, *(line for one in incidents for line in self._in_brief(one, now, evidence=True)), advice]

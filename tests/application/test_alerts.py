@@ -6,6 +6,7 @@ from attrs import evolve
 from agent_nurse import Nurse
 from agent_nurse.application.alerts.muting import Mutes
 from agent_nurse.domain import Mute
+from agent_nurse.domain.service import cluster
 from agent_nurse.ports import Exit
 from agent_nurse.presentation.alerts import LIMIT
 from support.channels import Inbox, configure
@@ -251,6 +252,40 @@ def test_a_death_after_a_repair_is_told(machine):
         machine.pm2.logs.clear()
         assert machine.nurse.repair("api", confirm=True, approver=lambda _: True).outcome == "recovered"
         machine.fail(NO_MODULE, "api")
+
+
+def test_a_stop_is_dated_from_when_it_was_seen_and_a_new_death_from_itself(machine):
+    machine.up("api", "bot")
+    machine.check()
+    machine.up("api", state="stopped")
+    assert [machine.headlines() for _ in range(3)] == [[], [], ["`pm2:api` is down since 08:10: `stopped_cleanly`."]]
+    for since in ("08:25", "08:30"):
+        machine.kill("bot")
+        assert machine.headlines() == [f"`pm2:bot` is down since {since}: `killed_by_signal`."]
+        machine.nurse.repair("bot", confirm=True, approver=lambda _: True)
+
+
+def test_a_summary_does_not_call_all_well_while_an_earlier_problem_lasts(machine):
+    names = ("a", "b", "c", "d")
+    machine.fail(NO_MODULE, "api", *names)
+    machine.check()
+    machine.up(*names)
+    assert machine.headlines() == ["Summary: 4 over, 1 earlier problem not yet over."]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (service("old", pid=7), service("new", pid=7)),
+        (service("shop-web-1", pid=7), cluster("shop-web", [service("shop-web-1", pid=7), service("shop-web-2")])),
+        (service("shop-web", pid=None), service("shop-web-1", aliases=("shop-web",))),
+    ],
+)
+def test_a_service_that_is_renamed_or_scaled_is_not_gone(machine, before, after):
+    machine.pm2.put(before)
+    machine.check()
+    machine.pm2.rows = {after.name: after}
+    assert [machine.check() for _ in range(4)] == [[]] * 4
 
 
 def test_a_recovery_that_waits_for_a_channel_outlives_a_mute(machine):

@@ -42,7 +42,9 @@ def find_places(host: Host, configured: str | None) -> Places:
             return tuple(files)
         if unknown:
             raise unknown
-    raise NoTraceError("No supervisord is set up.", f"If yours is elsewhere, {SET_IT}.")
+    raise NoTraceError(
+        "No supervisord is running, and none is set up in a usual place.", f"If yours is elsewhere, {SET_IT}."
+    )
 
 
 def _may_exist(host: Host, path: str) -> bool:

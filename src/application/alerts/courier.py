@@ -35,13 +35,14 @@ class Courier:
             waiting = [one for one in self.queue.waiting() if not is_muted(one.report.subject, muted)]
             with self.queue.state() as state:
                 state.attempts = {key: one for key, one in state.attempts.items() if key in ids}
+            wrong = [one.report.subject for one in state.problems]
             now, fault = self.clock.now(), self.queue.fault
             rounds = []
             for channel in channels:
                 due = owed_to(channel.id, waiting)
                 last = state.attempts.get(channel.id)
                 missed = any(now - one.at > _LATE or (last and last.error and one.at <= last.at) for one in due)
-                messages = messages_for(due, now, after_an_outage=missed, warning=str(fault or ""))
+                messages = messages_for(due, now, after_an_outage=missed, warning=str(fault or ""), still_wrong=wrong)
                 rounds.append(Background(partial(self._send, channel, messages)))
             receipts = tuple(one.result() for one in rounds)
             self.queue.file(ids, muted)

@@ -77,8 +77,11 @@ def _report(subject: str, last: Report | None, news: News | None, checked: Check
     if news is not None and news.change.kind in ("recovered", "readable"):
         return last or Report(subject=subject, kind=news.change.kind, since=look.at)
     if news is not None:
-        fresh = _from_news(news, look.at)
-        goes_on = last is not None and not (news.change.service and news.change.service.finishes)
+        # A stop that was waited out began before the check that tells of it.
+        waited = checked.unresolved.get(subject) if last is None and news.change.kind in ("down", "gone") else None
+        fresh = _from_news(news, waited.since if waited else look.at)
+        is_a_job = news.change.service is not None and news.change.service.finishes
+        goes_on = last is not None and not (is_a_job or last.kind == fresh.kind == "down")
         return evolve(fresh, since=last.since, root=last.root, guessed=last.guessed) if last and goes_on else fresh
     kind, since, _ = checked.unresolved[subject]
     detail = look.unread.get(subject) or look.unseen.get(subject, "")

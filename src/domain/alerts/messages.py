@@ -1,6 +1,6 @@
 """Folds the alerts that one channel has not been given into as few messages as tell them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from attrs import frozen
@@ -50,12 +50,13 @@ class Incident:
 class Message:
     """One incident, or a summary of several, to be sent `at` that time. With none it is a test.
 
-    `warning` says what is wrong with nurse's own store.
+    `warning` says what is wrong with nurse's own store. `unchanged` counts the problems that it has no word on.
     """
 
     at: float
     incidents: tuple[Incident, ...] = ()
     warning: str = ""
+    unchanged: int = 0
 
 
 @frozen(kw_only=True)
@@ -67,8 +68,13 @@ class Letter:
     tone: Literal["failure", "warning", "success"]
 
 
-def messages_for(alerts: Sequence[Alert], now: float, *, after_an_outage: bool, warning: str) -> list[Message]:
-    """`alerts` are oldest first. What is still wrong comes before what is over, and the larger incident first."""
+def messages_for(
+    alerts: Sequence[Alert], now: float, *, after_an_outage: bool, warning: str, still_wrong: Collection[str] = ()
+) -> list[Message]:
+    """What is still wrong comes before what is over, and the larger incident first.
+
+    `alerts` are oldest first, and `still_wrong` holds the subjects of all present problems.
+    """
     by_subject: dict[str, list[Alert]] = {}
     for alert in alerts:
         by_subject.setdefault(alert.report.subject, []).append(alert)
@@ -79,7 +85,8 @@ def messages_for(alerts: Sequence[Alert], now: float, *, after_an_outage: bool, 
     incidents.sort(key=lambda one: (one.is_over, not one.is_news, -len(one.members)))
     only_reminders = not any(one.is_news for one in incidents)
     if incidents and (after_an_outage or only_reminders or len(incidents) > _MOST_MESSAGES):
-        return [Message(now, tuple(incidents), warning)]
+        unchanged = 0 if only_reminders else len(set(still_wrong) - by_subject.keys())
+        return [Message(now, tuple(incidents), warning, unchanged)]
     return [Message(now, (one,), warning) for one in incidents]
 
 

@@ -49,7 +49,7 @@ def reason_for(
     found = reason_in([finding_without_guesses(one, names) for one in ranking.findings])
     if masked and found.cause == UNKNOWN and (place := most_telling(log.habits(log.runs[-1].numbers))):
         found = _unknown(mask_guesses(one_line(words[place.event].message(place.message)), names))
-    if not masked and words and (rule := ranking.rule(found.cause)):
+    if not masked and words and found.cause != UNKNOWN and (rule := ranking.rule(found.cause)):
         found = Reason(found.cause, "" if "{" in rule.explanation else rule.explanation)
     return found._replace(heard=any(not event.supervisor for event in words))
 
