@@ -8,15 +8,14 @@ import logging
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from threading import Lock
+from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
 
 from ..background import Background
 from ..domain.logs.lines import Log, LogLine
-from ..domain.logs.pages import Page
 from ..domain.redaction.known import environment_mask, secret_arguments, worth_sharing
 from ..domain.redaction.settings_files import (
     SECRETS_FOLDER,
@@ -32,6 +31,10 @@ from ..domain.service import Service
 from ..ports import Host, HostError, Supervisor
 from ..ports.secrets import Holding, HoldsSecrets
 
+if TYPE_CHECKING:
+    from ..domain.logs.pages import Page
+
+T = TypeVar("T")
 _LOG = logging.getLogger(__name__)
 
 Mask = Callable[[str], str]
@@ -73,7 +76,8 @@ class Secrets:
     def _mask(self, holdings: Sequence[Holding], names: str) -> Mask:
         files = _Files(self._host)
         variables = dict.fromkeys(pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
-        arguments = {word for one in holdings for word in secret_arguments(one.command) if word not in names}
+        commands = {tuple(one.command) for one in holdings}
+        arguments = {word for command in commands for word in secret_arguments(command) if word not in names}
         return environment_mask(list(variables), arguments)
 
 
@@ -86,7 +90,7 @@ def masked_log(log: Log, mask: Mask) -> Log:
     return log if lines == log.lines else evolve(log, lines=lines)
 
 
-def masked_page(page: Page, mask: Mask) -> Page:
+def masked_page(page: "Page", mask: Mask) -> "Page":
     """No value is masked across a line break, so a page can be masked whole, which is far faster."""
     text = "\n".join(page.lines)
     return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
@@ -112,12 +116,13 @@ def _holding_of(service: Service) -> Holding:
 
 
 class _Files:
-    """Reads each file and folder once."""
+    """Reads each file and folder once, and nothing more from a mount that has hung."""
 
     def __init__(self, host: Host | None) -> None:
         self._host = host
         self._texts: dict[str, str] = {}
         self._folders: dict[str, list[str]] = {}
+        self._hung: set[tuple[str, ...]] = set()
 
     def variables_of(self, holding: Holding) -> list[Variable]:
         found = [*holding.variables, *self._in_settings(holding)]
@@ -153,15 +158,20 @@ class _Files:
             paths += [one for one in dict.fromkeys(named) if one not in paths][: max(_MOST_FILES - len(paths), 0)]
 
     def _text(self, path: str) -> str:
-        if path not in self._texts and path.startswith("/") and self._host is not None:
-            self._texts[path] = ""
-            with suppress(HostError):
-                self._texts[path] = self._host.tail(path, limit=_FILE_LIMIT, scrub=lambda _: "").text
-        return self._texts.get(path, "")
+        if path not in self._texts:
+            tail = self._read(path, lambda host: host.tail(path, limit=_FILE_LIMIT, scrub=lambda _: ""))
+            self._texts[path] = tail.text if tail else ""
+        return self._texts[path]
 
     def _listing(self, folder: str) -> list[str]:
-        if folder not in self._folders and folder.startswith("/") and self._host is not None:
-            self._folders[folder] = []
-            with suppress(HostError):
-                self._folders[folder] = self._host.listdir(folder)
-        return self._folders.get(folder, [])
+        if folder not in self._folders:
+            self._folders[folder] = self._read(folder, lambda host: host.listdir(folder)) or []
+        return self._folders[folder]
+
+    def _read(self, path: str, read: Callable[[Host], T]) -> T | None:
+        place = tuple(path.split("/")[:3])
+        try:
+            return read(self._host) if self._host and path.startswith("/") and place not in self._hung else None
+        except HostError as error:
+            self._hung |= {place} if error.kind == "timeout" else set()
+            return None

@@ -4,6 +4,7 @@ import pytest
 
 from agent_nurse.adapters.host.local import LocalHost
 from agent_nurse.application.secrets import Secrets
+from agent_nurse.ports import HostError
 from agent_nurse.ports.secrets import Holding
 
 
@@ -51,3 +52,10 @@ def test_a_scripts_other_variables_are_its_own_workings(tmp_path):
 def test_a_webhooks_token_without_its_host(token):
     variables = [("PING_URL", f"https://hooks.example.org/services/{token}")]
     assert masked(f"with url: /services/{token}", variables=variables) == "with url: /services/[env:PING_URL]"
+
+
+def test_a_mount_that_hangs_is_waited_for_once(mocker):
+    hangs = mocker.patch.object(LocalHost, "listdir", side_effect=HostError("timeout", "it hangs"))
+    holders = [Holder(directory=f"/mnt/dead/app{n}", variables=[("DB_PASSWORD", f"plum-{n}")]) for n in range(9)]
+    assert Secrets(holders, LocalHost()).mask_for()("refused plum-8") == "refused [env:DB_PASSWORD]"
+    assert sum("/mnt/dead" in call.args[0] for call in hangs.call_args_list) == 1

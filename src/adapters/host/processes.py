@@ -10,12 +10,10 @@ from attrs import evolve
 
 from ...domain.errors import NurseError
 from ...domain.identity import Scope, ServiceId
-from ...domain.processes.commands import role_of, summary
-from ...domain.repair.calls import AS_ANOTHER_USER
+from ...domain.processes.commands import AS_ANOTHER_USER, role_of, summary
 from ...domain.repair.values import Lineage
 from ...ports import Host, HostError
 from ...ports.host import reading
-from ...ports.prior_changes import real_path
 from .presence import is_linux
 
 _MAX_DEPTH = 128
@@ -39,6 +37,8 @@ def own_lineage(host: Host) -> Lineage:
 
 def _machine(host: Host, pid: int) -> str | None:
     """This boot, and the namespace that PIDs are counted in."""
+    from ...ports.prior_changes import real_path
+
     with suppress(HostError):
         boot = host.tail("/proc/sys/kernel/random/boot_id", limit=64).text
         return f"{crc32((boot + posixpath.basename(real_path(host, f'/proc/{pid}/ns/pid'))).encode()):08x}"

@@ -53,14 +53,15 @@ def _holding(host: Host, name: str, paths: Sequence[str]) -> Holding:
     text = settings.expand(host, unit, "\n".join(settings.unit_files(host, unit)))
 
     def words(key: str) -> list[str]:
-        return [word for setting in syntax.unit_settings(text, key) for word in setting]
+        found = syntax.unit_settings(text, rf"{key}\w*+" if key == "Exec" else key) if key in text else ()
+        return [word for setting in found for word in setting]
 
     given = [word.partition(":") for word in words("SetCredential")]
     files = (path.lstrip("-") for path in words("EnvironmentFile"))
     return Holding(
         name=name,
         variables=[*syntax.variables(words("Environment")), *((f"{key}_SECRET", value) for key, _, value in given)],
-        command=words(r"Exec\w+"),
+        command=words("Exec"),
         directory=next((path.lstrip("!-") for path in reversed(words("WorkingDirectory"))), None),
         settings_files=[path for pattern in files for path in _matches(host, pattern)],
         secret_files=[word.partition(":")[2] for word in words("LoadCredential")],

@@ -18,7 +18,7 @@ def unit_files(host: Host, unit: Unit) -> Iterator[str]:
     def output_settings(text: str) -> str:
         return with_stand_ins("\n".join(found[0] for found in _OUTPUT_FILE.finditer(text)))
 
-    for file in [unit.get("FragmentPath", ""), *unit.get("DropInPaths", "").split()]:
+    for file in filter(None, [unit.get("FragmentPath"), *unit.get("DropInPaths", "").split()]):
         with suppress(HostError):
             yield host.tail(file, limit=_UNIT_FILE_LIMIT, scrub=output_settings).text
 

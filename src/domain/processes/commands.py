@@ -10,6 +10,9 @@ from typing import Literal
 
 Role = Literal["worker", "launcher", "wrapper", "idler", "nap", "helper", "chore"]
 
+AS_ANOTHER_USER = r"(?:go)?su(?:do|-exec)?|doas|runuser|setpriv"
+"""The names of the programs that run a command as somebody else."""
+
 _BY_ROLE: dict[Role, str] = {
     # It exists to keep a child running, and stays when that child dies.
     "launcher": "nodemon,node --watch,tsx watch,ts-node-dev,tsnd,node-dev,nest start --watch,npm start,npm run,"

@@ -12,11 +12,11 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
+from ..processes.commands import AS_ANOTHER_USER
+
 Options = Sequence[tuple[str, str]]
 
 _KEYWORDS = r"if|then|do|else|elif|while|until|!|\{|-.*|\w+=.*"
-AS_ANOTHER_USER = r"(?:go)?su(?:do|-exec)?|doas|runuser|setpriv"
-"""The programs with which a script runs a command as somebody else."""
 _RUNNERS = (
     rf"{AS_ANOTHER_USER}|exec|command|eval|trap|source|\.|nice|ionice|nohup|setsid|time|timeout|flock|xargs|npx"
     r"|(?:ba|da|a|k|z)?sh|python[\d.]*|node|perl|ruby|php|env"
