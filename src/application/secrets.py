@@ -7,10 +7,10 @@ that services load by themselves. They are gathered when a log is first shown, a
 import logging
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from threading import Lock
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from attrs import evolve
 
@@ -46,39 +46,50 @@ _DOTENV = r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.]+)?"
 _COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
 
 
+class _Known(NamedTuple):
+    """Some secret `variables` and `arguments`, and their `mask`. `names` holds those of all services."""
+
+    variables: Collection[Variable] = ()
+    arguments: Collection[str] = ()
+    mask: Mask = str
+    names: str = ""
+
+
 class Secrets:
     """The secrets of one machine, for one request. Without a `host` no file is read."""
 
     def __init__(self, supervisors: Iterable[Supervisor], host: Host | None) -> None:
         self._supervisors = [one for one in supervisors if isinstance(one, HoldsSecrets)]
         self._host, self._lock = host, Lock()
-        self._shared: Background[tuple[Mask, str]] | None = None
+        self._shared: Background[_Known] | None = None
 
-    def gather(self) -> "Background[tuple[Mask, str]]":
-        """Begin to gather the mask that all logs share, and the names of all services."""
+    def gather(self) -> "Background[_Known]":
+        """Begin to gather what is masked in all logs."""
         with self._lock:
             self._shared = self._shared or Background(self._of_all)
             return self._shared
 
     def mask_for(self, *services: Service) -> Mask:
         """The mask for these services' logs. Their processes may hold values that their settings no longer do."""
-        shared, names = self.gather().result()
-        own = self._mask([_holding_of(one) for service in services for one in service.instances or (service,)], names)
-        return lambda text: own(shared(text))
+        shared = self.gather().result()
+        own = self._beyond(shared, [_holding_of(one) for each in services for one in each.instances or (each,)])
+        return lambda text: own.mask(shared.mask(text))
 
-    def _of_all(self) -> tuple[Mask, str]:
+    def _of_all(self) -> _Known:
         reads = [Background(partial(_holdings_of, one)) for one in self._supervisors]
         holdings = [holding for read in reads for holding in read.result()]
-        names = "\n".join(holding.name for holding in holdings)
         machine = Holding(name="", secret_files=[SECRETS_FOLDER] if holdings else ())
-        return self._mask([*holdings, machine], names), names
+        return self._beyond(_Known(names="\n".join(one.name for one in holdings)), [*holdings, machine])
 
-    def _mask(self, holdings: Sequence[Holding], names: str) -> Mask:
-        files = _Files(self._host)
-        variables = dict.fromkeys(pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
-        commands = {tuple(one.command) for one in holdings}
-        arguments = {word for command in commands for word in secret_arguments(command) if word not in names}
-        return environment_mask(list(variables), arguments)
+    def _beyond(self, known: _Known, holdings: Sequence[Holding]) -> _Known:
+        """Their secrets that are not `known` already."""
+        files, names = _Files(self._host), known.names
+        pairs = (pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
+        variables = dict.fromkeys(pair for pair in pairs if pair not in known.variables)
+        words = (word for command in {tuple(one.command) for one in holdings} for word in secret_arguments(command))
+        arguments = {word for word in words if word not in names and word not in known.arguments}
+        mask = environment_mask(list(variables), arguments) if variables or arguments else str
+        return _Known(variables, arguments, mask, names)
 
 
 def masked_lines(lines: Iterable[LogLine], mask: Mask) -> tuple[LogLine, ...]:

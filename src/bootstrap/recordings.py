@@ -82,9 +82,9 @@ def _masked(call: Call, answer: object, mask: Callable[[str], str]) -> object:
 
     def in_text(text: str) -> str:
         """A mask also strips control characters, which an answer that is no log may need."""
-        if mask(text) == printable(text):
+        if mask(clean := printable(text)) == clean:
             return text
-        return "\n".join(line if mask(line) == printable(line) else mask(line) for line in text.split("\n"))
+        return "\n".join(line if mask(clean := printable(line)) == clean else mask(clean) for line in text.split("\n"))
 
     if isinstance(answer, Reply):
         is_a_log = call[1] == "docker" and call[3] == "log" and answer.status == 200
