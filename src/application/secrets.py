@@ -43,6 +43,8 @@ _FILE_LIMIT = 1 << 20
 _MOST_FILES = 200
 """That are read for one service, and again for its folders of secrets."""
 _DOTENV = r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.]+)?"
+_OWN_PROGRAM = r"(?!(?:/usr)?/(?:s?bin|lib)/|.*/(?:node|python\d?|java)$)/.*/[\w-]+"
+"""The path of what may be a wrapper script, although it has no ending."""
 _COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
 
 
@@ -156,6 +158,8 @@ class _Files:
             f"{folder}/{name}" for folder in folders for name in self._listing(folder) if re.fullmatch(usual, name)
         ]
         paths += [posixpath.join(here, path) for path in (*holding.settings_files, *files_named_in(command))]
+        programs = (word for word in holding.command[:2] if re.fullmatch(_OWN_PROGRAM, word))
+        paths += [path for path in programs if self._text(path).startswith("#!")]
         for path in paths:  # The list grows as it is gone through.
             text, is_script = self._text(path), path.endswith(".sh") or self._text(path).startswith("#!")
             is_compose = path.endswith((".yml", ".yaml"))

@@ -143,6 +143,7 @@ PACKAGE = {"scripts": {"prestart": "npm run tidy", "tidy": "docker stop web", "d
         ),
         ("shop/down.sh", {"shop/down.sh": 'cd "$(dirname "$0")"; exec docker compose stop api'}, "shop-api-1"),
         ("./a.sh", {"a.sh": 'cd "$1"; ./b.sh'}, UNKNOWN),
+        ("./a.sh", {"a.sh": 'source "$(conda info --base)/etc/profile.d/conda.sh"'}, ""),
         ("./a.sh", {"a.sh": '"$(find_root)/b.sh"'}, UNKNOWN),
         ("./a.sh", {"a.sh": 'OTHER=$X/b.sh; [ -f ./local.sh ] && . ./local.sh; exec "$@"'}, ""),
         ("./a.sh", {"a.sh": 'for h in HERE/stop.d/*; do "$h"; done', "stop.d/1.sh": "docker stop db"}, "db"),

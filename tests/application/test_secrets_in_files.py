@@ -43,6 +43,11 @@ def test_a_wrapper_scripts_secret(tmp_path, script):
     assert shown.startswith("refused [env:")
 
 
+def test_a_wrapper_need_not_be_named_as_a_script(tmp_path):
+    (script := tmp_path / "run").write_text("#!/bin/sh\nexport DB_PASSWORD=plum-tree\n")
+    assert masked("refused plum-tree", command=[str(script)]) == "refused [env:DB_PASSWORD]"
+
+
 def test_a_scripts_other_variables_are_its_own_workings(tmp_path):
     (script := tmp_path / "run.sh").write_text("MODE=fast-lane-only\nDB_PASSWORD=$1\n")
     assert masked("in fast-lane-only with $1", command=[str(script)]) == "in fast-lane-only with $1"

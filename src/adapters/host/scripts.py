@@ -67,8 +67,9 @@ def with_its_scripts(host: Host, command: Script, clients: str) -> Scripts:
 
 
 class _Mention(NamedTuple):
-    """The `paths` that one word may mean, most of which do not exist. A shell script whose place is not spelt out
-    `must_be_found` among them, or else it is unread.
+    """The `paths` that one word may mean, most of which do not exist.
+
+    A shell script that is run from a place which is not spelt out `must_be_found` among them, or else it is unread.
     """
 
     paths: Sequence[str]
@@ -109,8 +110,9 @@ def _mentions_in(host: Host, script: Script, own_path: str) -> Iterator[_Mention
                 yield _Mention([path for one in paths_of(folder) for path in _programs_in(host, one, pattern)])
             elif word.endswith(_ENDINGS) or is_a_program_here:
                 is_placed = is_literal(word) and (isabs(word) or bool(script.places))
-                must_be_found = is_a_program_here and word.endswith(_SHELL_ENDINGS) and not is_placed
-                yield _Mention(paths_of(word, *words[n + 1 : n + 3]), must_be_found and "=" not in written[n])
+                is_run = is_a_program_here and "=" not in written[n] and not {".", "source"} & set(words[:n])
+                must_be_found = is_run and word.endswith(_SHELL_ENDINGS) and not is_placed
+                yield _Mention(paths_of(word, *words[n + 1 : n + 3]), must_be_found)
 
 
 def _expanded(word: str, variables: Mapping[str, str]) -> str:
