@@ -58,7 +58,7 @@ class _Reach:
             told = {one.key for one in effects.footprints}
             passed_on: Action = "restart" if action == "restart" else "stop"
             for other in map(self._adopted, effects.takes_down):
-                self._note(Order(other, "stop"))
+                self._note_it_goes_down(other)
                 waiting += [] if other.key in told else [Order(other, passed_on)]
             for footprint in effects.footprints:
                 waiting += filter(self._note, self._orders(footprint, supervisor, passed_on))
@@ -93,9 +93,13 @@ class _Reach:
         is_up = service.active or service.state == "unknown"
         if action == "start":
             return not is_up
-        if is_up and service.id != self._service.id:
-            self.down.setdefault(service.id, service)
+        if is_up:
+            self._note_it_goes_down(service)
         return is_up or action == "restart"
+
+    def _note_it_goes_down(self, service: Service) -> None:
+        if service.id != self._service.id:
+            self.down.setdefault(service.id, service)
 
     def _adopted(self, service: Service) -> Service:
         """A dependent may be another supervisor's."""
