@@ -89,7 +89,7 @@ def _masked(call: Call, answer: object, mask: Callable[[str], str]) -> object:
     if isinstance(answer, Reply):
         is_a_log = call[1] == "docker" and call[3] == "log" and answer.status == 200
         return evolve(answer, body=frames.scrubbing(mask)(answer.body) if is_a_log else in_text(answer.body))
-    if isinstance(answer, Output):
+    if isinstance(answer, Output) and call[1] == "journal":  # No other program's answer holds what a service wrote.
         return evolve(answer, stdout=in_text(answer.stdout), stderr=in_text(answer.stderr))
     return evolve(answer, text=in_text(answer.text)) if isinstance(answer, Tail) else answer
 

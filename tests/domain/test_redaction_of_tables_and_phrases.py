@@ -102,6 +102,7 @@ def test_what_another_log_may_say_for_its_own_reasons_is_not_shared():
         "API_URL": "http://localhost:3000/v1",
         "POSTGRES_DB": "shop_production",
         "UNIT": "rabbit.service",
+        "INVOCATION_ID": "39f53479d3a045ac8e11786248231fbf",
         "AWS_REGION": "eu-west-1",
     }
     assert dict(worth_sharing([*(secret | everyday).items()], "rabbit.service")) == secret

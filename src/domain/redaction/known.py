@@ -35,7 +35,7 @@ _HARMLESS_NAME = (
     r"_|(?:OLD)?PWD|.*PATH|HOME|SHELL|TERM|USER|LOGNAME|LANG|LC_\w+|TZ|HOSTNAME|name|namespace|(?:npm|pm2?|PM2)_\w+"
 )
 _HARMLESS_VALUE = r"[a-z]{1,12}|[\d.:]+|localhost:\d+"
-_CHOICES = ("model", "region", "zone", "bucket", "queue", "topic", "image", "tag", "branch")
+_CHOICES = ("id", "model", "region", "zone", "bucket", "queue", "topic", "image", "tag", "branch")
 """A variable whose name ends so picks one of several things by a name that others use too."""
 _MIN_LABELLED = 6  # After a label that says nothing, a shorter item is more likely a port or a flag.
 _STRING = r"\"(?:[^\"\\]|\\.)*+\"?|'[^']*+'?"
