@@ -120,7 +120,11 @@ class Systemd:
         self("start", name, check=False)
 
     def show(self, name, key):
-        return self("show", "--value", "-p", key, name).stdout.strip()
+        """A unit that is seen to have failed is about to be diagnosed, so the journal is made to catch up."""
+        value = self("show", "--value", "-p", key, name).stdout.strip()
+        if value == "failed":
+            sh("journalctl", "--sync", check=False)
+        return value
 
     def _stop_what_was_added(self):
         """Timers, sockets and paths go first: one that fires during the stop would start its service anew."""

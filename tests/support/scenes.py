@@ -244,12 +244,15 @@ def check(nurse, table, name, expect):
     assert service.state in expect.states
     assert (service.problem, service.crash_loop) == (expect.problem, expect.crash_loop)
     assert {key: getattr(service, key) for key in expect.facts} == expect.facts
-    diagnosis = nurse.triage(name)
+    for _ in range(3 if expect.crash_loop else 1):  # A look at a live loop may find a stack trace half written.
+        diagnosis = nurse.triage(name)
+        assert CANARY not in repr(diagnosis.findings) + repr(diagnosis.last_lines)
+        if diagnosis.headline == expect.headline:
+            break
     assert diagnosis.headline == expect.headline, diagnosis
     assert diagnosis.service.problem == expect.problem
     if not expect.crash_loop:  # One look at a live loop is enough.
         assert service.cause == (expect.headline if expect.problem else None)
-    assert CANARY not in repr(diagnosis.findings) + repr(diagnosis.last_lines)
     if expect.evidence:
         assert expect.evidence in " ".join(diagnosis.findings[0].evidence), diagnosis.findings
     if expect.crash_loop:
