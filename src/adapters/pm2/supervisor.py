@@ -1,6 +1,5 @@
 """The pm2 daemon of this user."""
 
-import posixpath
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -11,6 +10,7 @@ from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.service import Action, Service
 from ...ports import Clock, Host, Listing
 from ...ports.secrets import Holding
+from ..host.pm2_home import own_home
 from ..host.presence import is_missing
 from . import control
 from .daemon import Daemon
@@ -38,7 +38,7 @@ class Pm2:
         caller = host.caller()
         home, socket = (caller.variables.get(name) for name in ("PM2_HOME", "PM2_DAEMON_RPC_PORT"))
         self._expected = bool(home or socket)
-        self._daemon = Daemon(host, clock, home or posixpath.join(caller.home, ".pm2"), socket)
+        self._daemon = Daemon(host, clock, own_home(host), socket)
         self._output = Output(host, clock, self._daemon)
 
     def services(self, named: str | None = None) -> Listing:
