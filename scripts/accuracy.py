@@ -13,7 +13,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose_log
 from agent_nurse.domain.logs.lines import lines_of
 from agent_nurse.domain.redaction import one_line

@@ -15,8 +15,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from agent_nurse import Nurse
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.adapters.host.logfiles.paging import configured_sources
+from agent_nurse.adapters.logfiles.paging import configured_sources
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.domain.redaction import environment_mask
 from agent_nurse.ports import Listing, Service
 

@@ -1,8 +1,8 @@
 """Prints docs/causes.md from the rule files: python scripts/causes_table.py > docs/causes.md"""
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 
-print("# Causes\n\nGenerated from `src/adapters/store/rules/builtin/` by `scripts/causes_table.py`.\n")
+print("# Causes\n\nGenerated from `src/adapters/rules/builtin/` by `scripts/causes_table.py`.\n")
 print("| Cause | Meaning | Subject | Reported while it runs | A restart can help | Traits | Leads to |")
 print("|---" * 7 + "|")
 first_of_cause = {}  # Later files add what a single supervisor knows of the same cause.

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from .domain.errors import NurseError
     from .domain.repair.guards import Policy
     from .domain.repair.values import Repair
-    from .domain.service import Service
+    from .domain.services.service import Service
+    from .domain.services.table import Table
     from .domain.stalls.calls import ToolCall
     from .domain.stalls.detector import Stall, StallDetector
-    from .domain.table import Table
     from .nurse import Nurse
 
 __all__ = [
@@ -47,10 +47,10 @@ export_lazily(
         ".domain.errors": "NurseError",
         ".domain.repair.guards": "Policy",
         ".domain.repair.values": "Repair",
-        ".domain.service": "Service",
+        ".domain.services.service": "Service",
         ".domain.stalls.calls": "ToolCall",
         ".domain.stalls.detector": "Stall StallDetector",
-        ".domain.table": "Table",
+        ".domain.services.table": "Table",
         ".nurse": "Nurse",
     },
 )

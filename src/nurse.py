@@ -16,7 +16,7 @@ from .domain.diagnosis.findings import Diagnosis
 from .domain.errors import NurseError
 from .domain.logs.lines import DEFAULT_LINES, EXCERPT_LINES, SAVED_LOG_LINES
 from .domain.repair.values import Plan, Record, Repair, Request
-from .domain.table import Table
+from .domain.services.table import Table
 from .ports import Approver, AsyncApprover, Clock, Host, Ledger, Supervisor
 from .presentation import tools
 from .presentation.repair_results import repair_json
@@ -25,7 +25,7 @@ from .presentation.results import Json, answer, diagnosis_json, table_json
 if TYPE_CHECKING:
     from .application.hosts.fleet import Fleet
     from .application.hosts.repairs import RemoteRepairs
-    from .application.repair import Repairs
+    from .application.repair.repairs import Repairs
 
 
 class _ToolSchemas:
@@ -110,7 +110,7 @@ class Nurse:
 
         def own() -> Table:
             reading = self._wiring.survey.start_reading(supervisor=supervisor, include_system=include_system_units)
-            from .application.examination import examine  # It loads while the supervisors answer.
+            from .application.look.examination import examine  # It loads while the supervisors answer.
 
             return examine(self._wiring.triage(), reading).table
 
@@ -179,7 +179,7 @@ class Nurse:
             from .application.hosts.reading import logs
 
             return logs(*route, self._wiring.ends(since, until), grep=grep or "", lines=lines)
-        from .application.log_search import search_log
+        from .application.look.log_search import search_log
 
         return search_log(self._wiring.triage(), service, self._wiring.span(since, until), grep=grep or "", lines=lines)
 
@@ -257,7 +257,7 @@ class Nurse:
 
     def briefing(self) -> "domain.PendingNews | None":
         """The news since an agent's last session, not yet counted as told. None if config.toml turns it off."""
-        from .application.notice import gather_news
+        from .application.alerts.notice import gather_news
 
         if not self._wiring.config().session_briefing:
             return None
@@ -430,7 +430,7 @@ class Nurse:
             if tool is tools.LIST:
                 return table_json(self.list(**values), fit=True)
             if tool is tools.REPAIR and values["confirm"] and approved is not None:
-                from .application.approvers import yes_to_only
+                from .application.repair.approvers import yes_to_only
 
                 ask = yes_to_only(self._wiring.survey, values["service"], values["action"])
                 return repair_json(self.carry_out(approved, approver=ask, asked_by=asked_by))
@@ -488,6 +488,6 @@ class Nurse:
 def _plain(approver: Approver | None) -> Approver | None:
     if approver is None:
         return None
-    from .application.approvers import plain_approver
+    from .application.repair.approvers import plain_approver
 
     return plain_approver(approver)

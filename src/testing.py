@@ -1,8 +1,8 @@
 """The contract that every Supervisor meets, as tests that you can inherit. It needs no test framework."""
 
-from .domain.names import find
 from .domain.redaction import printable
-from .domain.service import ACTIONS, Service
+from .domain.services.names import find
+from .domain.services.service import ACTIONS, Service
 from .ports import Supervisor
 
 __all__ = ["SupervisorContract"]

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from ..domain import names
 from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
-from ..domain.probes.values import Entry
+from ..domain.health.probes.values import Entry
 from ..domain.quantities import first_few
 from ..domain.redaction import one_line
-from ..domain.table import Table
+from ..domain.services import names
+from ..domain.services.table import Table
 from ..ports.supervisor import ExaminesItself
-from .probe_owners import ambiguity, best_matches, could_name, matches
-from .survey import Survey
-from .triage import Rulebook
+from .look.probe_owners import ambiguity, best_matches, could_name, matches
+from .look.survey import Survey
+from .look.triage import Rulebook
 
 if TYPE_CHECKING:
     from ..domain.repair.guards import Policy

@@ -6,12 +6,12 @@ from contextlib import suppress
 from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
 from ..domain.recorded import Recorded
-from .effects import effects_of
-from .examination import recorded_outside
-from .inspecting import inspect, watched_by
-from .recent_changes import RecentChanges
-from .survey import Survey
-from .triage import Triage
+from .look.examination import recorded_outside
+from .look.inspecting import inspect, watched_by
+from .look.survey import Survey
+from .look.triage import Triage
+from .repair.effects import effects_of
+from .timeline.recent_changes import RecentChanges
 
 
 def read_everything(survey: Survey, triage: Triage, *, include_system: bool, only: Sequence[str]) -> Recorded:

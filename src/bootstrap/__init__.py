@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from .. import domain
-from ..adapters.host.clock import SystemClock
-from ..adapters.host.local import LocalHost
+from ..adapters.machine.clock import SystemClock
+from ..adapters.machine.local import LocalHost
 from ..adapters.store.files import state_folder
 from ..ports import Clock, Host, Supervisor
 from .settings import location
@@ -38,7 +38,7 @@ def builtin_supervisors(host: Host | None = None, clock: Clock | None = None) ->
 
 def builtin_rules() -> "domain.RuleSet":
     """The rules that come with agent-nurse, for `agent_nurse.domain.rank_findings`."""
-    from ..adapters.store.rules import files
+    from ..adapters.rules import files
     from ..domain.diagnosis.rules import RuleSet
 
     return RuleSet(files.builtin_rules())

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from attrs import evolve
 
+from ..adapters.config.file import load_config
+from ..adapters.config.host_settings import HostEntry, usable_hosts
 from ..adapters.ssh import link
-from ..adapters.store.config import load_config
-from ..adapters.store.host_settings import HostEntry, usable_hosts
 from ..application.hosts.fleet import Fleet
 from ..application.hosts.remote import Remote
 from ..domain.errors import NurseError

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from .. import domain
-from ..adapters.host.clock import StoppedClock
-from ..adapters.host.recording import Call, RecordedProbes, Recording, load, save
-from ..adapters.host.replay import ProbeRecorder, RecordedSupervisor, ReplayHost, recorded_answers
-from ..application.counters import COUNTERS
-from ..application.seen_up import SEEN_UP
+from ..adapters.machine.clock import StoppedClock
+from ..adapters.recording.file import Call, RecordedProbes, Recording, load, save
+from ..adapters.recording.replay import ProbeRecorder, RecordedSupervisor, ReplayHost, recorded_answers
+from ..application.look.counters import COUNTERS
+from ..application.look.seen_up import SEEN_UP
 from ..domain.errors import NurseError
 from ..domain.redaction import printable
 from ..ports import Host
@@ -34,9 +34,9 @@ def replay(path: AnyPath, policy: "domain.Policy | None") -> Wiring:
 
 def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[str]) -> "domain.Recorded":
     """Save what the built-in supervisors show on the `live` machine, with what a replay needs of its state."""
-    from ..adapters.store.rules.files import operator_tables
-    from ..application.examination import examine
-    from ..application.machine.inspector import PROCESSES
+    from ..adapters.rules.files import operator_tables
+    from ..application.look.examination import examine
+    from ..application.look.machine.inspector import PROCESSES
     from ..application.recording import read_everything
 
     host, folder, probes = live.host, live.folder, live.probes()

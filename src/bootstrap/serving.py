@@ -2,7 +2,7 @@
 
 import os
 
-from ..adapters.host.local import user_name
+from ..adapters.machine.local import user_name
 from ..application.hosts.serving import Machine, Server
 from ..domain.hosts.messages import Hello
 from ..version import __version__

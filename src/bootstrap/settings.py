@@ -10,7 +10,7 @@ from ..adapters.store.streams import as_text
 from ..domain.errors import NurseError
 
 if TYPE_CHECKING:
-    from ..domain.probes.values import Settings
+    from ..domain.health.probes.values import Settings
 
 
 def location(folder: Path | None, supervisor: str) -> str | None:
@@ -20,7 +20,7 @@ def location(folder: Path | None, supervisor: str) -> str | None:
         text = as_text(read_file(folder / "config.toml", MAX_TOML_BYTES)) if folder else ""
     if supervisor not in text or not re.search(rf"""(?m)^[ \t]*\[?[ \t]*["']?{supervisor}["']?[ \t]*[\].=]""", text):
         return None
-    from ..adapters.store.config import usable_section
+    from ..adapters.config.file import usable_section
 
     return usable_section(folder, supervisor).locations.get(supervisor)
 
@@ -34,17 +34,17 @@ def probe_settings(folder: Path) -> "Settings | None":
         return None
     except (OSError, ValueError):
         pass  # Loading it says why.
-    from ..adapters.store.config import load_config
+    from ..adapters.config.file import load_config
 
     try:
         entries = load_config(folder).services
     except NurseError as error:
-        from ..adapters.store.probe_settings import usable_settings
+        from ..adapters.config.probe_settings import usable_settings
 
         return usable_settings(path, error)
     if not entries:
         return None
-    from ..domain.probes.values import Settings
+    from ..domain.health.probes.values import Settings
 
     return Settings(entries=entries)
 

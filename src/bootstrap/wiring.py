@@ -15,37 +15,37 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from .. import domain
-from ..adapters.host.advice import LocalAdvice
-from ..adapters.host.clock import SystemClock, boot_id
-from ..adapters.host.local import LocalHost, user_name
+from ..adapters.machine.advice import LocalAdvice
+from ..adapters.machine.clock import SystemClock, boot_id
+from ..adapters.machine.local import LocalHost, user_name
 from ..adapters.store.snapshots import FileSnapshots, MemorySnapshots
 from ..adapters.systemd.conventions import with_unit_conventions
 from ..adapters.systemd.supervisor import Systemd
-from ..application.counters import COUNTERS
-from ..application.identities import by_identity
-from ..application.survey import Survey
+from ..application.look.counters import COUNTERS
+from ..application.look.identities import by_identity
+from ..application.look.survey import Survey
 from ..domain.errors import NurseError
 from ..domain.repair.values import Lineage
 from ..ports import Clock, Host, Ledger, Snapshots, Supervisor
 from .settings import may_have_hosts, probe_settings
 
 if TYPE_CHECKING:
-    from ..adapters.host.recording import Recording
-    from ..adapters.store.config import Config
-    from ..adapters.store.rules.rulebook import Rulebook
+    from ..adapters.config.file import Config
+    from ..adapters.recording.file import Recording
+    from ..adapters.rules.rulebook import Rulebook
     from ..application.alerts.muting import Mutes
     from ..application.alerts.scheduling import Scheduling
     from ..application.alerts.sending import Alerts
     from ..application.hosts.fleet import Fleet
     from ..application.hosts.remote import Remote
     from ..application.hosts.repairs import RemoteRepairs
-    from ..application.recent_changes import RecentChanges
-    from ..application.repair import Repairs
+    from ..application.look.triage import Triage
+    from ..application.repair.repairs import Repairs
     from ..application.timeline import Chronicle
-    from ..application.triage import Triage
+    from ..application.timeline.recent_changes import RecentChanges
     from ..domain.alerts.messages import Letter, Message
+    from ..domain.health.probes.values import Settings
     from ..domain.moments import Span
-    from ..domain.probes.values import Settings
     from ..ports.inspector import Inspector
     from ..ports.probes import ProbeRunner
 
@@ -120,18 +120,18 @@ class Wiring:
         return fleet.hint(name) if (fleet := self.fleet()) else ""
 
     def triage(self) -> "Triage":
-        from ..adapters.host.sockets import HostSockets
-        from ..application.secrets import Secrets
-        from ..application.triage import Triage
+        from ..adapters.machine.sockets import HostSockets
+        from ..application.look.secrets import Secrets
+        from ..application.look.triage import Triage
 
         machine = None if self.host is None else (self.host, HostSockets(self.host))
         secrets = Secrets(self.survey.supervisors.values(), None if self.is_replay else self.host)
         return Triage(self.survey, self.clock, self._open_rules, machine, secrets, self._inspectors())
 
     def _inspectors(self) -> "list[Inspector]":
-        from ..adapters.host.process_table import HostProcesses
-        from ..application.machine.inspector import MachineInspector
-        from ..application.unfinished_restarts import UnfinishedRestarts
+        from ..adapters.machine.process_table import HostProcesses
+        from ..application.look.machine.inspector import MachineInspector
+        from ..application.look.unfinished_restarts import UnfinishedRestarts
 
         inspectors: list[Inspector] = []
         if self.host is not None and self._sees_processes:
@@ -140,7 +140,7 @@ class Wiring:
                 MachineInspector(host=self.host, processes=processes, snapshots=self._snapshots, clock=self.clock)
             )
         if (probes := self.probes()) is not None:
-            from ..application.probing import ProbeInspector
+            from ..application.look.probing import ProbeInspector
 
             (settings, run), host = probes, self.host or LocalHost()
             inspectors.append(
@@ -155,7 +155,7 @@ class Wiring:
         if (settings := probe_settings(self.folder)) is None:
             return None
         from ..adapters.probes.local import try_probe
-        from ..application.probe_tries import run_probes
+        from ..application.look.probe_tries import run_probes
 
         return settings, partial(run_probes, try_probe, SystemClock())
 
@@ -173,7 +173,7 @@ class Wiring:
         return for_another_clock(since, until, self.span(since, until))
 
     def recent_changes(self) -> "RecentChanges":
-        from ..application.recent_changes import RecentChanges
+        from ..application.timeline.recent_changes import RecentChanges
 
         return RecentChanges(self.survey, self.host)
 
@@ -214,7 +214,7 @@ class Wiring:
 
     def scheduling(self) -> "Scheduling":
         from ..adapters.hermes.cron import HermesCron, running_hermes
-        from ..adapters.host.check_job import check_job
+        from ..adapters.machine.check_job import check_job
         from ..adapters.store.installer import FileInstaller
         from ..adapters.systemd.check_timer import check_timers
         from ..application.alerts.scheduling import Scheduling
@@ -234,10 +234,10 @@ class Wiring:
         )
 
     def repairs(self) -> "Repairs":
-        from ..application.planning import Planner
-        from ..application.repair import Repairs
-        from ..application.tokens import Tokens
-        from ..application.verify import Verifier
+        from ..application.repair.planning import Planner
+        from ..application.repair.repairs import Repairs
+        from ..application.repair.tokens import Tokens
+        from ..application.repair.verify import Verifier
 
         survey, triage, clock, ledger = self.survey, self.triage(), self.clock, self.ledger()
         return Repairs(
@@ -275,7 +275,7 @@ class Wiring:
             return self._ledger
 
     def config(self) -> "Config":
-        from ..adapters.store.config import load_config
+        from ..adapters.config.file import load_config
 
         return load_config(self.folder)
 
@@ -317,13 +317,13 @@ class Wiring:
             return {}  # What needed it will be unknown, as it is live.
 
     def _open_rules(self) -> "Rulebook":
-        from ..adapters.store.rules.files import operator_tables
-        from ..adapters.store.rules.rulebook import Rulebook
+        from ..adapters.rules.files import operator_tables
+        from ..adapters.rules.rulebook import Rulebook
 
         return Rulebook(lambda: self._recorded_rules or operator_tables(self.folder))
 
     def _lineage(self) -> Lineage:
-        from ..adapters.host.processes import own_lineage
+        from ..adapters.machine.processes import own_lineage
 
         return Lineage(pids=frozenset()) if self.is_replay else own_lineage(self.host or LocalHost())
 

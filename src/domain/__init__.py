@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING
 from ..lazy import export_lazily
 
 if TYPE_CHECKING:
+    from .alerts.changes import Change
     from .alerts.delivery import Delivery, Receipt
     from .alerts.mutes import Mute
+    from .alerts.news import News, PendingNews
     from .alerts.schedule import AlertSetup, SetupOutcome
-    from .changes import Change
     from .diagnosis.diagnose import rank_findings
     from .diagnosis.findings import Candidate, Check, Diagnosis, Factor, Finding, Severity
     from .diagnosis.rules import RuleSet
     from .doctor import DoctorItem
     from .errors import AbsentError, NurseError
-    from .facts import Fact
     from .hosts.values import HostCount, HostStatus, Installation
-    from .identity import Scope, ServiceId, SupervisorId
     from .logs.excerpt import Excerpt, ExcerptLine
-    from .news import News, PendingNews
     from .recorded import Recorded
     from .redaction import one_line, redact
     from .repair.guards import Policy, check_cooldown, check_guards
     from .repair.values import Deed, Lineage, Outcome, Plan, Record, Refusal, Repair, Stamp
-    from .restarts import RestartHistory, RestartRate, is_crash_loop, rate_from_events, rate_from_history
-    from .service import (
+    from .services.facts import Fact
+    from .services.identity import Scope, ServiceId, SupervisorId
+    from .services.restarts import RestartHistory, RestartRate, is_crash_loop, rate_from_events, rate_from_history
+    from .services.service import (
         ACTIONS,
         Action,
         Container,
@@ -41,11 +41,11 @@ if TYPE_CHECKING:
         State,
         Verdict,
     )
+    from .services.table import Table, Unread
     from .stalls.calls import ToolCall
     from .stalls.detector import Stall, StallDetector
     from .stalls.hashing import call_hash, result_hash
     from .stalls.routes import Leader, Route, choose_route
-    from .table import Table, Unread
     from .timeline.values import Event, PriorChange, Timeline
     from .unseen import Unseen
 
@@ -132,29 +132,29 @@ export_lazily(
         ".alerts.delivery": "Delivery Receipt",
         ".alerts.mutes": "Mute",
         ".alerts.schedule": "AlertSetup SetupOutcome",
-        ".changes": "Change",
+        ".alerts.changes": "Change",
         ".diagnosis.diagnose": "rank_findings",
         ".diagnosis.findings": "Severity Candidate Check Diagnosis Factor Finding",
         ".diagnosis.rules": "RuleSet",
         ".doctor": "DoctorItem",
         ".errors": "AbsentError NurseError",
-        ".facts": "Fact",
+        ".services.facts": "Fact",
         ".hosts.values": "HostCount HostStatus Installation",
-        ".identity": "Scope ServiceId SupervisorId",
+        ".services.identity": "Scope ServiceId SupervisorId",
         ".logs.excerpt": "Excerpt ExcerptLine",
-        ".news": "News PendingNews",
+        ".alerts.news": "News PendingNews",
         ".recorded": "Recorded",
         ".redaction": "one_line redact",
         ".repair.guards": "Policy check_cooldown check_guards",
         ".repair.values": "Outcome Deed Lineage Plan Record Refusal Repair Stamp",
-        ".restarts": "RestartHistory RestartRate is_crash_loop rate_from_events rate_from_history",
-        ".service": "Action ExitReason Health State ACTIONS Container Exit ProcessScope Program Schedule Service "
-        "Verdict",
+        ".services.restarts": "RestartHistory RestartRate is_crash_loop rate_from_events rate_from_history",
+        ".services.service": "Action ExitReason Health State ACTIONS Container Exit ProcessScope Program Schedule "
+        "Service Verdict",
         ".stalls.calls": "ToolCall",
         ".stalls.detector": "Stall StallDetector",
         ".stalls.hashing": "call_hash result_hash",
         ".stalls.routes": "Leader Route choose_route",
-        ".table": "Table Unread",
+        ".services.table": "Table Unread",
         ".timeline.values": "Event PriorChange Timeline",
         ".unseen": "Unseen",
     },

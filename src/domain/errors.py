@@ -1,6 +1,10 @@
 """The exceptions that callers see."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .services.service import Service
 
 
 class NurseError(Exception):
@@ -26,3 +30,14 @@ class AbsentError(NurseError):
 
 class NoTraceError(AbsentError):
     """A supervisor of which this machine shows no sign at all. Its absence is not worth a warning."""
+
+
+class OutageError(NurseError):
+    """A supervisor that should be running and is not. `services` holds those that it is known to have had.
+
+    It counts as unread, since it may have had others, and its services are listed all the same.
+    """
+
+    def __init__(self, problem: str, next_step: str, services: "Sequence[Service]") -> None:
+        super().__init__(problem, next_step)
+        self.services = tuple(services)

@@ -1,10 +1,10 @@
 """What the core needs from outside, and the values that cross. Implement these to add a supervisor."""
 
-from ..domain.facts import Fact
 from ..domain.logs.lines import Glimpse, Log, LogLine
 from ..domain.repair.values import Effects, Footprint, Hazard, Plan, Refusal
-from ..domain.restarts import RestartHistory, RestartRate
-from ..domain.service import Exit, Service
+from ..domain.services.facts import Fact
+from ..domain.services.restarts import RestartHistory, RestartRate
+from ..domain.services.service import Exit, Service
 from .approver import Approver, AsyncApprover
 from .clock import Clock
 from .host import Caller, FileInfo, Host, HostError, Output, Space, Tail

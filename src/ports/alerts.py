@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 from ..domain.alerts.messages import Letter
 from ..domain.alerts.reports import Alert
 from ..domain.errors import NurseError
-from ..domain.service import Service
+from ..domain.services.service import Service
 from .snapshots import Snapshots
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ..domain.inspection import Inspection
-from ..domain.service import Service
+from ..domain.health.inspection import Inspection
+from ..domain.services.service import Service
 
 
 class Inspector(Protocol):

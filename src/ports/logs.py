@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..domain.logs.pages import Source
 from ..domain.moments import Span
-from ..domain.service import Service
+from ..domain.services.service import Service
 
 
 @runtime_checkable

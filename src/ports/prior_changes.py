@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from attrs import frozen
 
-from ..domain.service import Service
+from ..domain.services.service import Service
 from ..domain.timeline.onset import PastRun
 from .host import Host, HostError
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
-    from ..domain.probes.values import Answer, Probe
+    from ..domain.health.probes.values import Answer, Probe
 
 
 class Prober(Protocol):

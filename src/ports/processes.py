@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
-from ..domain.processes.readings import Activity, Listening, Process, ProcessTable, Queue
-from ..domain.service import ProcessScope
+from ..domain.health.processes.readings import Activity, Listening, Process, ProcessTable, Queue
+from ..domain.services.service import ProcessScope
 from ..domain.unseen import Unseen
 
 Scopes = Mapping[str, ProcessScope]

@@ -6,10 +6,10 @@ from typing import Protocol, runtime_checkable
 from attrs import frozen
 
 from ..domain.doctor import DoctorItem
-from ..domain.identity import Scope
 from ..domain.logs.lines import Glimpse, Log
 from ..domain.repair.values import Effects, Footprint, Orders
-from ..domain.service import Action, Service
+from ..domain.services.identity import Scope
+from ..domain.services.service import Action, Service
 from ..domain.unseen import Unseen
 
 

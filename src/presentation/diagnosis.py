@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ..domain.diagnosis.findings import LOOP, Diagnosis, Finding
 from ..domain.redaction import one_line, with_stand_ins
-from ..domain.service import Service
+from ..domain.services.service import Service
 from .status import details, ports_in_words, state_words
 from .style import Style
 

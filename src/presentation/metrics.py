@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import get_args
 
-from ..domain.service import Health, Service
-from ..domain.table import Table
+from ..domain.services.service import Health, Service
+from ..domain.services.table import Table
 
 _Sample = tuple[Mapping[str, str], float | None]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from ..domain.alerts.news import News
 from ..domain.alerts.watch import SETTLE_SECONDS, Kind
-from ..domain.news import News
 from .results import Json
 
 if TYPE_CHECKING:

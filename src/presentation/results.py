@@ -9,8 +9,8 @@ from typing import Any
 from ..domain.diagnosis.findings import Diagnosis, Finding
 from ..domain.errors import NurseError
 from ..domain.redaction import one_line, shorten
-from ..domain.service import Service
-from ..domain.table import Table
+from ..domain.services.service import Service
+from ..domain.services.table import Table
 from .diagnosis import log_paths, program_of
 from .summary import overview
 

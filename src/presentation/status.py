@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from ..domain.quantities import duration, size
-from ..domain.restarts import restarts_in_words
-from ..domain.service import Schedule, Service
+from ..domain.services.restarts import restarts_in_words
+from ..domain.services.service import Schedule, Service
 from .style import in_words
 
 _PORTS_SHOWN = 3

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 
-from ..domain.identity import host_of
 from ..domain.redaction import shorten
+from ..domain.services.identity import host_of
 from ..domain.timeline.values import Event, Timeline
 from .style import Style, counted
 from .timeline import by_importance, event_words, timeline_overview

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..domain.table import Table
+from ..domain.services.table import Table
 from .style import counted, in_words
 
 _NAMED = 3

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from unicodedata import east_asian_width
 
-from ..domain.service import Health, Service
-from ..domain.table import Table
+from ..domain.services.service import Health, Service
+from ..domain.services.table import Table
 from .status import details, mute_words
 from .style import Style, counted
 from .summary import conclusion, coverage, gaps

@@ -11,10 +11,10 @@ from itertools import count
 import pytest
 
 from agent_nurse import Nurse, NurseError
+from agent_nurse.adapters.config.file import load_config
 from agent_nurse.adapters.notify import apprise_sender
 from agent_nurse.adapters.notify.channels import channels_in
 from agent_nurse.adapters.store import outbox, snapshots, spare
-from agent_nurse.adapters.store.config import load_config
 from agent_nurse.adapters.store.database import Database
 from agent_nurse.bootstrap.settings import location
 from agent_nurse.domain.alerts.messages import messages_for

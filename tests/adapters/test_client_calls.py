@@ -8,8 +8,8 @@ import pytest
 
 from agent_nurse.adapters.docker import commands as docker
 from agent_nurse.adapters.docker.containers import Place
-from agent_nurse.adapters.host.client_calls import calls_in
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.client_calls import calls_in
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.systemd import systemctl_calls
 from agent_nurse.ports import Footprint, HostError
 

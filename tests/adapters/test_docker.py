@@ -11,8 +11,8 @@ from attrs import evolve
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.docker import containers, frames
 from agent_nurse.adapters.docker.supervisor import Docker
-from agent_nurse.adapters.host.clock import SystemClock
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.clock import SystemClock
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.ports.host import HostError, Request
 from support.fakes import RECORDINGS, FakeSupervisor, service
 from support.unix_servers import serving

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from agent_nurse import Nurse, domain
-from agent_nurse.adapters.store.config import Config, load_config
+from agent_nurse.adapters.config.file import Config, load_config
 from support.box import ROOT
 
 

@@ -6,8 +6,8 @@ import struct
 import pytest
 
 from agent_nurse import NurseError
+from agent_nurse.adapters.config.file import load_config
 from agent_nurse.adapters.store import saved_log
-from agent_nurse.adapters.store.config import load_config
 from agent_nurse.adapters.store.documents import parse_json
 
 ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]

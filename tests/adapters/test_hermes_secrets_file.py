@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.ports import HostError
 
 

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from agent_nurse import NurseError
-from agent_nurse.adapters.store.host_settings import HostEntry, read_hosts, usable_hosts
+from agent_nurse.adapters.config.host_settings import HostEntry, read_hosts, usable_hosts
 from agent_nurse.domain.loading import LoadError
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.store import saved_log, streams
 from agent_nurse.ports.host import HostError
 from support.fakes import RECORDINGS, FakeClock, FakeSupervisor, crashed

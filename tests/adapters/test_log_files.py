@@ -7,16 +7,16 @@ from operator import methodcaller
 import pytest
 from attrs import evolve
 
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.adapters.host.logfiles.buried import BURIED_BYTES
-from agent_nurse.adapters.host.logfiles.glimpsing import glimpse_files
-from agent_nurse.adapters.host.logfiles.runs import Runs, read_files
-from agent_nurse.adapters.host.recording import Recording
-from agent_nurse.adapters.host.replay import ReplayHost
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.logfiles.buried import BURIED_BYTES
+from agent_nurse.adapters.logfiles.glimpsing import glimpse_files
+from agent_nurse.adapters.logfiles.runs import Runs, read_files
+from agent_nurse.adapters.machine.local import LocalHost
+from agent_nurse.adapters.recording.file import Recording
+from agent_nurse.adapters.recording.replay import ReplayHost
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.logs.lines import RECENT_LINES, Log
-from agent_nurse.domain.service import Exit, Service
+from agent_nurse.domain.services.service import Exit, Service
 
 NOW = 1_780_000_000.0
 RESTART = NOW - 99.5

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.adapters.host.logfiles import paging
+from agent_nurse.adapters.logfiles import paging
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.domain.logs import search
 from agent_nurse.domain.redaction import environment_mask
 from support.fakes import FakeSupervisor, service

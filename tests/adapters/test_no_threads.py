@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agent_nurse import Nurse
+from agent_nurse.adapters.config.service_entries import read_entry
 from agent_nurse.adapters.docker.sockets import find_socket
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.probes.local import try_probe
-from agent_nurse.adapters.store.service_entries import read_entry
 from agent_nurse.background import Background, NoThreadError
 from agent_nurse.domain.errors import AbsentError, NurseError
 from agent_nurse.ports import HostError

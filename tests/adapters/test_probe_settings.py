@@ -5,8 +5,8 @@ import re
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.store.config import load_config
-from agent_nurse.domain.probes.values import Heartbeat
+from agent_nurse.adapters.config.file import load_config
+from agent_nurse.domain.health.probes.values import Heartbeat
 from support.box import ROOT
 from support.fakes import FakeSupervisor, service
 

@@ -1,7 +1,7 @@
 """The parsers of the process table and of `ss`, and what their scrubs leave in a recording."""
 
-from agent_nurse.adapters.host import proc_text, socket_text
-from agent_nurse.domain.processes.readings import Listening, Queue
+from agent_nurse.adapters.machine import proc_text, socket_text
+from agent_nurse.domain.health.processes.readings import Listening, Queue
 
 
 def stat(pid, name, state="S", threads=1, status=0):

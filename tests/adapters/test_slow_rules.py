@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.store.rules import files, rulebook
-from agent_nurse.adapters.store.rules.worker_process import WorkerProcess
+from agent_nurse.adapters.rules import files, rulebook
+from agent_nurse.adapters.rules.worker_process import WorkerProcess
 from support.box import ROOT
 from support.fakes import RECORDINGS, FakeSupervisor, crashed
 

@@ -10,10 +10,10 @@ from itertools import islice
 import pytest
 
 from agent_nurse import __version__
+from agent_nurse.adapters.config.host_settings import HostEntry
 from agent_nurse.adapters.ssh import command
 from agent_nurse.adapters.ssh.archive import build_archive
 from agent_nurse.adapters.ssh.link import SshLink
-from agent_nurse.adapters.store.host_settings import HostEntry
 from agent_nurse.domain.hosts.messages import MARKER
 from agent_nurse.ports.hosts import LinkError
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.host.clock import SystemClock
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.clock import SystemClock
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.supervisord import config, history, main_log, places
 from agent_nurse.adapters.supervisord.supervisor import Supervisord
 from agent_nurse.domain.errors import NoTraceError

@@ -2,13 +2,13 @@
 
 import pytest
 
-from agent_nurse.adapters.host.clock import StoppedClock
+from agent_nurse.adapters.machine.clock import StoppedClock
 from agent_nurse.adapters.systemd.census import MANY_RUNNING
 from agent_nurse.adapters.systemd.commands import Commands
 from agent_nurse.adapters.systemd.glimpses import Glimpser
 from agent_nurse.adapters.systemd.supervisor import Systemd
 from agent_nurse.domain.errors import AbsentError, NurseError
-from agent_nurse.domain.service import Service
+from agent_nurse.domain.services.service import Service
 from agent_nurse.ports.host import Caller, FileInfo, HostError, Output
 
 CLOCK = StoppedClock(epoch=1_798_200_000, since_boot=5000, offset=0)

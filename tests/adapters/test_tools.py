@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agent_nurse import Nurse
-from agent_nurse.domain.service import cluster
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.presentation.results import answer
 from agent_nurse.presentation.tools import TOOLS
 from support.fakes import FakeSupervisor, crashed, service

@@ -6,7 +6,7 @@ from attrs import evolve
 from agent_nurse import Nurse
 from agent_nurse.application.alerts.muting import Mutes
 from agent_nurse.domain import Mute
-from agent_nurse.domain.service import cluster
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import Exit
 from agent_nurse.presentation.alerts import LIMIT
 from support.channels import Inbox, configure

@@ -5,16 +5,16 @@ import time
 
 import pytest
 
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.bootstrap import Wiring
-from agent_nurse.domain.service import Exit, Program
+from agent_nurse.domain.services.service import Exit, Program
 from support.box import sh
 from support.fakes import FakeSupervisor, crashed, service
 
 
 @pytest.fixture(autouse=True)
 def _no_package_logs(mocker):
-    mocker.patch("agent_nurse.application.recent_changes.search.read_package_changes", return_value=[])
+    mocker.patch("agent_nurse.application.timeline.recent_changes.search.read_package_changes", return_value=[])
 
 
 def failed_in(folder):

@@ -6,9 +6,9 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError, Policy
-from agent_nurse.application import examination
+from agent_nurse.application.look import examination
 from agent_nurse.domain import Fact, Unseen
-from agent_nurse.domain.inspection import Inspection, Observation
+from agent_nurse.domain.health.inspection import Inspection, Observation
 from agent_nurse.ports import Exit, Glimpse, Listing, Log, LogLine, RestartRate
 from agent_nurse.presentation.news import cause_of, headline
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.application import notice
-from agent_nurse.application.alerts import sending
+from agent_nurse.application.alerts import notice, sending
 from agent_nurse.application.hosts import fleet
 from agent_nurse.domain import Exit
 from agent_nurse.entrypoints.cli.main import main

@@ -9,15 +9,15 @@ import time
 import pytest
 from attrs import evolve
 
-from agent_nurse.adapters.host.clock import StoppedClock
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.adapters.host.process_table import HostProcesses
-from agent_nurse.adapters.host.recording import Recording
-from agent_nurse.adapters.host.replay import ReplayHost
+from agent_nurse.adapters.machine.clock import StoppedClock
+from agent_nurse.adapters.machine.local import LocalHost
+from agent_nurse.adapters.machine.process_table import HostProcesses
+from agent_nurse.adapters.recording.file import Recording
+from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.adapters.store.snapshots import FileSnapshots, MemorySnapshots
-from agent_nurse.application.machine.inspector import MachineInspector
+from agent_nurse.application.look.machine.inspector import MachineInspector
 from agent_nurse.background import Background
-from agent_nurse.domain.service import ProcessScope
+from agent_nurse.domain.services.service import ProcessScope
 from agent_nurse.ports import HostError
 from agent_nurse.ports.host import Output
 from support.fakes import FakeClock, service

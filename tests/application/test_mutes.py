@@ -4,7 +4,7 @@ import time
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.domain.service import cluster
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.entrypoints.cli.main import main
 from agent_nurse.ports import Listing
 from agent_nurse.presentation.results import table_json

@@ -12,12 +12,12 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.host.clock import SystemClock
-from agent_nurse.application import probe_tries
-from agent_nurse.application.probe_tries import run_probes
-from agent_nurse.domain.probes.judging import judge_probe
-from agent_nurse.domain.probes.values import Answer, Entry, Probe
-from agent_nurse.domain.service import cluster
+from agent_nurse.adapters.machine.clock import SystemClock
+from agent_nurse.application.look import probe_tries
+from agent_nurse.application.look.probe_tries import run_probes
+from agent_nurse.domain.health.probes.judging import judge_probe
+from agent_nurse.domain.health.probes.values import Answer, Entry, Probe
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import Listing
 from support.box import ROOT
 from support.fakes import FakeClock, FakeSupervisor, crashed, service

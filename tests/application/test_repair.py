@@ -5,7 +5,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.domain.service import cluster
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import RestartRate
 from support.fakes import RECORDINGS, FakeClock, FakeSupervisor, crashed, looping, service
 

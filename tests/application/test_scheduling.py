@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import NurseError
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.store.installer import FileInstaller
 from agent_nurse.application.alerts.scheduling import Scheduling
 from agent_nurse.domain.alerts.schedule import AlertSetup, CheckJob, Firing

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.application.secrets import Secrets
+from agent_nurse.adapters.machine.local import LocalHost
+from agent_nurse.application.look.secrets import Secrets
 from agent_nurse.ports import HostError
 from agent_nurse.ports.secrets import Holding
 

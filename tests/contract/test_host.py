@@ -9,21 +9,21 @@ from contextlib import suppress
 
 import pytest
 
-from agent_nurse.adapters.host import recording
-from agent_nurse.adapters.host.clock import StoppedClock
-from agent_nurse.adapters.host.local import LocalHost
-from agent_nurse.adapters.host.replay import ReplayHost
+from agent_nurse.adapters.machine.clock import StoppedClock
+from agent_nurse.adapters.machine.local import LocalHost
+from agent_nurse.adapters.recording import file
+from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.ports import HostError
 
 
 @pytest.fixture(params=["local", "replayed"])
 def ask(request, tmp_path):
     def replayed(question):
-        tape = recording.Recording(clock=StoppedClock(1, 1, 0), caller=LocalHost().caller(), answers={}, counters={})
+        tape = file.Recording(clock=StoppedClock(1, 1, 0), caller=LocalHost().caller(), answers={}, counters={})
         with suppress(HostError):
             question(ReplayHost(tape, LocalHost()))
-        recording.save(tape, tmp_path / "tape")
-        return question(ReplayHost(recording.load(tmp_path / "tape")))
+        file.save(tape, tmp_path / "tape")
+        return question(ReplayHost(file.load(tmp_path / "tape")))
 
     return replayed if request.param == "replayed" else lambda question: question(LocalHost())
 
@@ -112,7 +112,7 @@ def test_an_exchange_reads_until_complete_and_times_out_otherwise(ask, tmp_path,
 
 def test_a_file_system_that_hangs_times_out(ask, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr("agent_nurse.adapters.host.local.FILE_TIMEOUT", 0.05)
+    monkeypatch.setattr("agent_nurse.adapters.machine.local.FILE_TIMEOUT", 0.05)
     monkeypatch.setattr(os, "statvfs", lambda _: release.wait())
     assert fault(ask, lambda host: host.space("/mnt/dead")) == "timeout"
     release.set()

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agent_nurse import NurseError
-from agent_nurse.adapters.host.clock import SystemClock
+from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.store.files import state_folder
 from agent_nurse.adapters.store.snapshots import FileSnapshots, MemorySnapshots
 from support.fakes import FakeClock

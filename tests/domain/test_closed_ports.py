@@ -1,9 +1,9 @@
 import pytest
 
 from agent_nurse.domain import Fact, ProcessScope
-from agent_nurse.domain.processes.closed_ports import closed_ports
-from agent_nurse.domain.processes.history import Ports
-from agent_nurse.domain.processes.readings import Process
+from agent_nurse.domain.health.processes.closed_ports import closed_ports
+from agent_nurse.domain.health.processes.history import Ports
+from agent_nurse.domain.health.processes.readings import Process
 from support.fakes import service
 
 

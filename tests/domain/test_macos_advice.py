@@ -2,7 +2,7 @@
 
 import re
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.macos import COMMANDS
 
 LINUX_ALONE = (

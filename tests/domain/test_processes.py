@@ -2,12 +2,12 @@
 
 import pytest
 
-from agent_nurse.domain import disks
-from agent_nurse.domain.processes import hangs, history, losses
-from agent_nurse.domain.processes.commands import summary
-from agent_nurse.domain.processes.readings import Listening, Process, Queue
-from agent_nurse.domain.processes.trees import groups_of, sockets_of, trees_of, unit_group
-from agent_nurse.domain.service import Exit, ProcessScope
+from agent_nurse.domain.health import disks
+from agent_nurse.domain.health.processes import hangs, history, losses
+from agent_nurse.domain.health.processes.commands import summary
+from agent_nurse.domain.health.processes.readings import Listening, Process, Queue
+from agent_nurse.domain.health.processes.trees import groups_of, sockets_of, trees_of, unit_group
+from agent_nurse.domain.services.service import Exit, ProcessScope
 from support.fakes import service
 
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log
 from agent_nurse.domain.diagnosis.findings import Diagnosis
 from agent_nurse.domain.diagnosis.judging import judged
 from agent_nurse.domain.logs.lines import Log, LogLine, RunLabel
-from agent_nurse.domain.restarts import RestartRate
-from agent_nurse.domain.service import Exit, Program, Service
+from agent_nurse.domain.services.restarts import RestartRate
+from agent_nurse.domain.services.service import Exit, Program, Service
 
 NOW = 1_700_000_000.0
 FRAME = "\n    at main (/srv/app/index.js:3:9)"

@@ -7,15 +7,15 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Finding, Nurse
-from agent_nurse.adapters.store.rules.files import builtin_rules
-from agent_nurse.adapters.store.rules.format import parse_rule
+from agent_nurse.adapters.rules.files import builtin_rules
+from agent_nurse.adapters.rules.format import parse_rule
 from agent_nurse.adapters.systemd import journal, units
 from agent_nurse.adapters.systemd.facts import facts_of
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log, rank_findings
 from agent_nurse.domain.diagnosis.rules import RuleError, RuleSet
 from agent_nurse.domain.logs.lines import Fact, Log, lines_of
-from agent_nurse.domain.restarts import RestartRate
-from agent_nurse.domain.service import Exit, Service
+from agent_nurse.domain.services.restarts import RestartRate
+from agent_nurse.domain.services.service import Exit, Service
 from agent_nurse.presentation.explanation import ranking_json, render_ranking
 from agent_nurse.presentation.style import Style
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis import weights
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log
 from agent_nurse.domain.diagnosis.weights import Weight
 from agent_nurse.domain.logs.lines import Fact, Log, LogLine, lines_of
-from agent_nurse.domain.service import Exit, Service
+from agent_nurse.domain.services.service import Exit, Service
 
 FRAME = "    at main (/srv/app/index.js:3:9)"
 REFUSED = "Error: connect ECONNREFUSED 127.0.0.1:5432"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_nurse.domain.restarts import (
+from agent_nurse.domain.services.restarts import (
     CounterReading,
     RestartHistory,
     filled_in,

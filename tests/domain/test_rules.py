@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 from attrs import asdict
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose_log
 from agent_nurse.domain.diagnosis.literals import required_choices
 from agent_nurse.domain.diagnosis.matching import compiled, find_subject

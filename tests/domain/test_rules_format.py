@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_nurse.adapters.store.rules.format import parse_rule
+from agent_nurse.adapters.rules.format import parse_rule
 from agent_nurse.domain.diagnosis.diagnose import diagnose_log
 from agent_nurse.domain.diagnosis.literals import alternatives_of, required_choices, required_literals
 from agent_nurse.domain.diagnosis.rules import RuleError

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
-from agent_nurse.adapters.store.rules.rulebook import Rulebook
+from agent_nurse.adapters.rules.files import builtin_rules
+from agent_nurse.adapters.rules.rulebook import Rulebook
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.diagnosis.screening import Screening
 from agent_nurse.domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine
-from agent_nurse.domain.service import Service
+from agent_nurse.domain.services.service import Service
 from support.running_logs import (
     BAD_REQUESTS,
     CLIENTS,

@@ -2,9 +2,9 @@ from hashlib import sha256
 
 import pytest
 
-from agent_nurse.domain import names
 from agent_nurse.domain.redaction import shown_name, with_stand_ins
-from agent_nurse.domain.service import Service
+from agent_nurse.domain.services import names
+from agent_nurse.domain.services.service import Service
 
 HEX = sha256(b"name").hexdigest()
 BODIES = ("a1B2c3D4e5" * 4, "f6G7h8I9j0" * 4)

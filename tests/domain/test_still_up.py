@@ -3,13 +3,13 @@
 import pytest
 from attrs import evolve
 
-from agent_nurse.adapters.store.rules.files import builtin_rules
+from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.diagnosis.findings import Check
 from agent_nurse.domain.diagnosis.judging import judged
-from agent_nurse.domain.facts import Fact
 from agent_nurse.domain.logs.lines import Log
-from agent_nurse.domain.service import Program, Service
+from agent_nurse.domain.services.facts import Fact
+from agent_nurse.domain.services.service import Program, Service
 from support.running_logs import (
     BAD_REQUESTS,
     CLIENTS,

@@ -8,8 +8,8 @@ import signal
 import pytest
 
 from agent_nurse import Nurse
-from agent_nurse.adapters.host.clock import SystemClock
-from agent_nurse.adapters.host.local import LocalHost
+from agent_nurse.adapters.machine.clock import SystemClock
+from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.systemd.census import MANY_RUNNING
 from agent_nurse.adapters.systemd.commands import Commands
 from agent_nurse.adapters.systemd.manager_socket import running_services

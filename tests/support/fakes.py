@@ -4,7 +4,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from agent_nurse.domain.service import ACTIONS
+from agent_nurse.domain.services.service import ACTIONS
 from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service
 
 RECORDINGS = Path(__file__).resolve().parents[1] / "contract/recordings"

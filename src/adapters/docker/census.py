@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from ...domain.service import Service, cluster, with_each_part
+from ...domain.services.service import Service, cluster, with_each_part
 from ...ports import Host, HostError, Listing
 from ...ports.host import reading
 from .containers import Details, Summary

@@ -7,7 +7,7 @@ from posixpath import basename, dirname, isabs, join, normpath
 from ...domain.repair.calls import Call, Options, is_literal, values_of
 from ...ports import Host, HostError
 from ...ports.prior_changes import real_path
-from ..host.presence import is_missing
+from ..machine.presence import is_missing
 from .containers import Details
 
 GLOBAL = (

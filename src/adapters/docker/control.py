@@ -6,7 +6,7 @@ from functools import partial
 from ...background import Background
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from ...ports import HostError
 from .engine import message_in
 from .rows import ACTIONS, Handle, handle_of

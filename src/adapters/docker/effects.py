@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...domain.quantities import first_few
 from ...domain.repair.values import Effects
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from .census import listing
 from .containers import Details
 from .naming import Group, groups_of

@@ -13,7 +13,7 @@ from ...domain.errors import NurseError
 from ...domain.redaction import one_line, redact
 from ...ports import Clock, Host, HostError
 from ...ports.host import Reply, Request, Scrub, ask, reading
-from ..host.presence import is_linux
+from ..machine.presence import is_linux
 from . import containers, events
 from .activation import check_it_is_awake
 from .containers import Details, Summary

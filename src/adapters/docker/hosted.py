@@ -13,11 +13,11 @@ from functools import cache
 from ...domain.errors import NurseError
 from ...domain.repair.calls import Call
 from ...domain.repair.values import Footprint, Order, Orders
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports import Clock, Host, HostError
-from ..host import client_calls
-from ..host.presence import is_missing
-from ..host.processes import command_lines
+from ..machine import client_calls
+from ..machine.presence import is_missing
+from ..machine.processes import command_lines
 from . import commands
 from .census import listing
 from .containers import Details

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ...domain.logs.pages import Page, Source, When
 from ...domain.moments import Span
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports import HostError
-from ..host.logfiles.paging import configured_sources
+from ..logfiles.paging import configured_sources
 from .frames import Entry
 from .output import fetch, last_lines
 from .rows import Handle, handle_of

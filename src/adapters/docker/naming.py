@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...domain.identity import ServiceId
 from ...domain.redaction import shown_name
+from ...domain.services.identity import ServiceId
 from .containers import Place, Summary
 
 

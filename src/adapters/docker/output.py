@@ -9,16 +9,16 @@ from math import inf
 from typing import NamedTuple
 
 from ...domain.errors import NurseError
-from ...domain.facts import Fact
 from ...domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, one_line
-from ...domain.restarts import HOUR
-from ...domain.service import Exit, Service
+from ...domain.services.facts import Fact
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Exit, Service
 from ...domain.timeline.occurrences import LAST_WORDS_SECONDS
 from ...domain.unseen import Unseen
 from ...ports import Clock, HostError
-from ..host.logfiles.reading import CONTEXT_LINES
-from ..host.logfiles.runs import Runs, read_files
+from ..logfiles.reading import CONTEXT_LINES
+from ..logfiles.runs import Runs, read_files
 from . import frames, history, start_errors
 from .containers import Details
 from .engine import Engine, message_in, side_by_side

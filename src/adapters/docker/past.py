@@ -13,7 +13,7 @@ from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTE
 from ...domain.timeline.occurrences import LAST_WORDS_LINES, LAST_WORDS_SECONDS, LogFile, Occurrence
 from ...domain.unseen import Unseen
 from ...ports import HostError
-from ..host.logfiles.reading import CONTEXT_LINES
+from ..logfiles.reading import CONTEXT_LINES
 from . import history
 from .containers import Details
 from .engine import Engine, side_by_side

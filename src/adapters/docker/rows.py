@@ -7,9 +7,9 @@ from attrs import evolve, field, frozen
 
 from ...domain.commands import argument
 from ...domain.errors import NurseError
-from ...domain.facts import Fact
 from ...domain.redaction import one_line, shown_name
-from ...domain.service import Action, Container, Exit, ProcessScope, Program, Service, State
+from ...domain.services.facts import Fact
+from ...domain.services.service import Action, Container, Exit, ProcessScope, Program, Service, State
 from ...ports import Host, HostError
 from . import history
 from .containers import Details, Summary, program_of

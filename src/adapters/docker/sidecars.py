@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from ...domain.commands import argument
-from ...domain.facts import Fact
 from ...domain.redaction import shown_name
+from ...domain.services.facts import Fact
 from .containers import Details, Summary
 from .history import UP
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...domain.doctor import DoctorItem
 from ...domain.quantities import first_few
-from ...domain.service import Service
+from ...domain.services.service import Service
 from .rows import Handle
 
 _NAMED = 5

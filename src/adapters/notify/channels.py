@@ -29,7 +29,7 @@ def channels_in(folder: Path | None) -> list[Channel]:
     """Raises NurseError if config.toml may be meant to set some, and they cannot be read."""
     if folder is None or not os.path.lexists(folder / "config.toml"):
         return []
-    from ..store.notify_settings import usable_notify
+    from ..config.notify_settings import usable_notify
 
     notify = usable_notify(folder)
     seconds = notify.timeout_seconds

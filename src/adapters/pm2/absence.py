@@ -16,14 +16,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
-from ...domain.errors import AbsentError, NurseError
-from ...domain.facts import Fact
-from ...domain.outage import OutageError
+from ...domain.errors import AbsentError, NurseError, OutageError
 from ...domain.quantities import duration
 from ...domain.redaction import one_line
+from ...domain.services.facts import Fact
 from ...ports import Clock, Host, HostError
 from ...ports.host import reading
-from ..host.presence import is_linux
+from ..machine.presence import is_linux
 from .daemon import Daemon
 from .dump import SavedApp, read_dump
 from .events import own_lines

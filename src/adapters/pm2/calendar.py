@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 
-from ...domain.restarts import HOUR
-from ..host.logfiles.dates import read_stamp, zone_offset
+from ...domain.services.restarts import HOUR
+from ..logfiles.dates import read_stamp, zone_offset
 from .events import Line
 
 # More than a clock's small corrections, and less than any change of zone.

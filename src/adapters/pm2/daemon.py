@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from ...domain.errors import AbsentError, NurseError
 from ...domain.redaction import one_line
-from ...domain.restarts import HOUR
-from ...domain.service import Service
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Service
 from ...ports import Clock, Host, HostError, Listing
 from ...ports.host import reading
-from ..host.logfiles.reading import Piece, read_back
-from ..host.pm2_home import daemon_pid
+from ..logfiles.reading import Piece, read_back
+from ..machine.pm2_home import daemon_pid
 from . import events, processes, rpc
 from .processes import Process
 from .table import build_services

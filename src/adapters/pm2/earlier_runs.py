@@ -2,7 +2,7 @@
 
 from posixpath import join
 
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...domain.timeline.onset import Outcome, PastRun, with_lost_runs
 from ...ports.prior_changes import Sources
 from .history import SLACK

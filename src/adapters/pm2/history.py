@@ -8,7 +8,7 @@ from math import floor, inf
 
 from attrs import evolve, frozen
 
-from ...domain.restarts import HOUR, LOOP_RATE, RestartHistory
+from ...domain.services.restarts import HOUR, LOOP_RATE, RestartHistory
 from .events import Line, Story
 from .processes import Process
 

@@ -12,10 +12,10 @@ from functools import cache
 from ...domain.errors import NurseError
 from ...domain.repair.calls import Call, is_literal
 from ...domain.repair.values import Footprint, Orders
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports import Clock, Host
-from ..host import client_calls
-from ..host.processes import command_lines, lineage_of
+from ..machine import client_calls
+from ..machine.processes import command_lines, lineage_of
 from . import commands
 from .daemon import Daemon
 

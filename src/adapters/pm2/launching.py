@@ -3,9 +3,9 @@
 import posixpath
 
 from ...domain.commands import argument
-from ...domain.facts import Fact
+from ...domain.services.facts import Fact
 from ...ports import Host
-from ..host.presence import is_missing
+from ..machine.presence import is_missing
 from .events import Unopened
 from .processes import Process
 

@@ -13,9 +13,9 @@ from ...domain.logs.lines import MAX_LINES
 from ...domain.logs.pages import Source, sources_of, unreadable
 from ...domain.moments import Span
 from ...domain.redaction import environment_mask, shown_name
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports import Clock, Host, HostError
-from ..host.logfiles.paging import configured_sources, file_pages
+from ..logfiles.paging import configured_sources, file_pages
 from . import dump, rpc
 from .output import Output
 from .processes import Process, parse_processes

@@ -8,14 +8,14 @@ from attrs import evolve
 
 from ...domain.logs.lines import DEFAULT_LINES, Glimpse, Log, LogLine
 from ...domain.redaction import environment_mask, one_line
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError
 from ...ports.host import Scrub, Tail, reading
-from ..host.logfiles.glimpsing import glimpse_files
-from ..host.logfiles.reading import whole_lines
-from ..host.logfiles.runs import read_files
-from ..host.presence import is_missing
+from ..logfiles.glimpsing import glimpse_files
+from ..logfiles.reading import whole_lines
+from ..logfiles.runs import read_files
+from ..machine.presence import is_missing
 from .daemon import Daemon
 from .launching import missing_parts
 from .processes import Process

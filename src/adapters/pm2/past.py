@@ -14,10 +14,10 @@ from ...domain.redaction import environment_mask, one_line, shown_name
 from ...domain.timeline.occurrences import LogFile, Occurrence
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host
-from ..host.logfiles.crashes import read_crash_file
-from ..host.logfiles.dates import read_stamp
-from ..host.logfiles.reading import Piece, read_back
-from ..host.presence import is_missing
+from ..logfiles.crashes import read_crash_file
+from ..logfiles.dates import read_stamp
+from ..logfiles.reading import Piece, read_back
+from ..machine.presence import is_missing
 from . import events
 from .daemon import Daemon
 from .events import Line

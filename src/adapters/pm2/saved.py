@@ -18,14 +18,14 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ...domain.errors import NurseError
-from ...domain.facts import Fact
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line, shown_name
-from ...domain.restarts import HOUR, RestartHistory, rate_from_history
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.restarts import HOUR, RestartHistory, rate_from_history
+from ...domain.services.service import Service
 from ...domain.unseen import Unseen
 from ...ports import Host, HostError, Listing
-from ..host.logfiles.reading import Piece
+from ..logfiles.reading import Piece
 from .daemon import Daemon
 from .dump import Dump, SavedApp, read_dump
 from .events import own_lines

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ...domain.redaction import one_line
 from ...ports import Host, HostError
 from ...ports.host import Caller, reading
-from ..host.presence import is_missing
+from ..machine.presence import is_missing
 
 State = Literal["enabled", "until reboot", "disabled", "none", "unknown"]
 

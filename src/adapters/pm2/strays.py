@@ -18,7 +18,7 @@ from attrs import Factory, define
 
 from ...domain.logs.lines import LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, redact
-from ..host.logfiles.reading import masking
+from ..logfiles.reading import masking
 from .calendar import date_lines
 from .events import Line, own_lines
 from .processes import Process

@@ -7,11 +7,11 @@ from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NoTraceError, NurseError
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from ...ports import Clock, Host, Listing
 from ...ports.secrets import Holding
-from ..host.pm2_home import own_home
-from ..host.presence import is_missing
+from ..machine.pm2_home import own_home
+from ..machine.presence import is_missing
 from . import control
 from .daemon import Daemon
 from .dump import SavedApp

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from attrs import evolve, field, frozen
 
-from ...domain.restarts import HOUR, STABLE_SECONDS, RestartHistory, rate_from_history
-from ...domain.service import ACTIONS, Exit, ProcessScope, Program, Service, State, cluster
-from ..host.logfiles.runs import Runs
+from ...domain.services.restarts import HOUR, STABLE_SECONDS, RestartHistory, rate_from_history
+from ...domain.services.service import ACTIONS, Exit, ProcessScope, Program, Service, State, cluster
+from ..logfiles.runs import Runs
 from .calendar import date_lines
 from .events import Ending, Line, Stories, Story, Unopened, own_lines
 from .history import SLACK, Coverage, is_being_replaced, lifetime_of, restart_history

@@ -13,7 +13,7 @@ from contextlib import suppress
 from math import ceil
 from typing import NamedTuple
 
-from ...domain.facts import Fact
+from ...domain.services.facts import Fact
 from ...ports import Clock, Host, HostError
 from ...ports.host import reading
 from . import events

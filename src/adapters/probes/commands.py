@@ -5,8 +5,8 @@ import signal
 import subprocess
 from contextlib import suppress
 
-from ...domain.probes.values import Answer, Probe
-from ...domain.service import signal_name
+from ...domain.health.probes.values import Answer, Probe
+from ...domain.services.service import signal_name
 
 _INSIDE_A_PROBE = "NURSE_IN_PROBE"
 """Set for the command. One that calls nurse would otherwise be run again by it, without end."""

@@ -10,7 +10,7 @@ from math import inf
 from urllib.parse import urlsplit
 
 from ...background import Background, NoThreadError
-from ...domain.probes.values import Answer, Outcome, Probe
+from ...domain.health.probes.values import Answer, Outcome, Probe
 
 _OUR_OWN_TROUBLE = {
     *(errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EACCES, errno.EPERM),

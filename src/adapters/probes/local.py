@@ -2,7 +2,7 @@
 
 import logging
 
-from ...domain.probes.values import Answer, Probe
+from ...domain.health.probes.values import Answer, Probe
 
 _LOG = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from ...domain.redaction import excerpt, one_line
 from ...ports.hosts import LinkError
-from ..store.host_settings import HostEntry
+from ..config.host_settings import HostEntry
 from . import command
 from .failures import by_hand, failure_of
 from .session import EndedError, Session

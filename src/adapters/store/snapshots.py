@@ -102,7 +102,7 @@ def _set_aside(path: Path) -> None:
 
 
 def _is_well_formed(data: dict[str, Any]) -> bool:
-    from ...domain.changes import is_well_formed  # Only a notice needs this module.
+    from ...domain.alerts.changes import is_well_formed  # Only a notice needs this module.
 
     return is_well_formed(data)
 

@@ -16,8 +16,8 @@ from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...ports import Host, HostError
 from ...ports.prior_changes import real_path
-from ..host.presence import is_missing
-from ..host.processes import environment_of, home_of
+from ..machine.presence import is_missing
+from ..machine.processes import environment_of, home_of
 from .places import folders_with_socket, running_with
 
 _FILE_LIMIT = 1 << 20

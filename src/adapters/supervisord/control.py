@@ -6,9 +6,9 @@ from xmlrpc.client import Fault
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...domain.repair.values import Effects, Footprint, pids_of
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from ...ports import Clock, HostError
-from ..host.processes import environment_of
+from ..machine.processes import environment_of
 from .history import Sequel, sequels
 from .main_log import read_record
 from .rows import ACTIONS, Handle, handle_of

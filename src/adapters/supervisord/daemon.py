@@ -17,7 +17,7 @@ from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from ...ports.host import Request, Scrub, ask, reading
 from ...ports.prior_changes import real_path
-from ..host.presence import is_missing
+from ..machine.presence import is_missing
 from .config import Config, read_config
 from .places import SET_IT, Places, running_with
 

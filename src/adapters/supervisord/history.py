@@ -8,7 +8,7 @@ that does not come when it was due shows that.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...domain.restarts import LOOP_RESTARTS, RestartHistory
+from ...domain.services.restarts import LOOP_RESTARTS, RestartHistory
 from .config import Section
 from .daemon import Process
 from .main_log import Run

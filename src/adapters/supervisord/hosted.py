@@ -12,10 +12,10 @@ from functools import cache
 from ...domain.errors import NurseError
 from ...domain.repair.calls import Call, values_of
 from ...domain.repair.values import Footprint, Order, Orders
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from ...ports import Clock, Host
-from ..host import client_calls
-from ..host.processes import command_lines
+from ..machine import client_calls
+from ..machine.processes import command_lines
 from .census import listing
 from .config import read_config
 from .daemon import StoppedError

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 from ...domain.commands import argument
 from ...domain.errors import NurseError
-from ...domain.facts import Fact
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import environment_mask, one_line, secret_arguments
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.service import Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host
 from ...ports.secrets import Holding
-from ..host.logfiles.glimpsing import glimpse_files
-from ..host.logfiles.runs import Runs, read_files
-from ..host.presence import is_missing
-from ..host.processes import environment_of
+from ..logfiles.glimpsing import glimpse_files
+from ..logfiles.runs import Runs, read_files
+from ..machine.presence import is_missing
+from ..machine.processes import environment_of
 from .config import read_config
 from .daemon import Process
 from .places import Places
@@ -154,7 +154,7 @@ def glimpses(services: Sequence[Service], clock: Clock, seconds: float) -> Mappi
 def log_sources(service: Service, span: "Span") -> "list[Source]":
     """Raises NurseError if its secrets cannot be masked."""
     from ...domain.logs.pages import Source, unreadable
-    from ..host.logfiles.paging import configured_sources, file_pages
+    from ..logfiles.paging import configured_sources, file_pages
 
     handle = handle_of(service)
     host, mask, merged = handle.around.daemon.host, mask_of(handle), _merges_streams(handle)

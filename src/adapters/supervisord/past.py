@@ -8,12 +8,12 @@ from math import inf
 from ...domain.errors import NoTraceError, NurseError
 from ...domain.logs.lines import LogLine
 from ...domain.redaction import one_line, shown_name
-from ...domain.service import Exit
+from ...domain.services.service import Exit
 from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
 from ...domain.timeline.occurrences import LogFile, Occurrence
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host
-from ..host.logfiles.crashes import read_crash_file
+from ..logfiles.crashes import read_crash_file
 from .config import Section
 from .daemon import Process, find_daemon
 from .history import automatic, sequels

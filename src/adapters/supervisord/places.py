@@ -10,7 +10,7 @@ from ...domain.redaction import one_line
 from ...ports import Host, HostError
 from ...ports.host import reading
 from ...ports.prior_changes import dates_of, real_path
-from ..host.processes import command_lines, environment_of
+from ..machine.processes import command_lines, environment_of
 
 USUAL = (
     "/etc/supervisor/supervisord.conf",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ...domain.doctor import DoctorItem
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
-from ...domain.service import Action, Service
+from ...domain.services.service import Action, Service
 from ...ports import Clock, Host, Listing
 from .places import Places, find_places
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...domain.doctor import DoctorItem
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
-from ...domain.service import Service
+from ...domain.services.service import Service
 from .rows import handle_of
 
 _NAMED = 5

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...domain.identity import Scope
+from ...domain.services.identity import Scope
 from ...domain.timeline.occurrences import LAST_WORDS_LINES
 from ...ports.host import Host, Output, reading
 from . import journal

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from ...domain.alerts.schedule import AlertSetup, CheckJob, Firing
 from ...domain.errors import AbsentError, NurseError
-from ...domain.identity import Scope
 from ...domain.redaction import one_line
+from ...domain.services.identity import Scope
 from ...ports import Clock, Host, HostError
 from . import survival, timers, unit_files, units
 from .check_units import SERVICE, TIMER, service_text, timer_text

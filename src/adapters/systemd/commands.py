@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ...domain.errors import AbsentError, NoTraceError, NurseError
-from ...domain.identity import Scope
 from ...domain.logs.lines import MAX_LINES
 from ...domain.redaction import one_line, printable
+from ...domain.services.identity import Scope
 from ...ports import Clock
 from ...ports.host import Host, HostError, Output, Scrub, reading
-from ..host.presence import is_linux, is_missing
+from ..machine.presence import is_linux, is_missing
 from . import journal, units
 from .journal import Entry, Page
 from .namespaces import journals_of, namespace_of

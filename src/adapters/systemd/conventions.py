@@ -5,9 +5,9 @@ import re
 
 from attrs import evolve
 
-from ...domain.identity import Scope, ServiceId
 from ...domain.logs.systemd_dialect import exit_reason
-from ...domain.service import Service
+from ...domain.services.identity import Scope, ServiceId
+from ...domain.services.service import Service
 
 _SUFFIX = ".service"
 # Remote logins, the bus and the journal. Without them a mistake can be neither undone nor seen.

@@ -10,10 +10,10 @@ Three traces outlast a daemon:
 import re
 from contextlib import suppress
 
-from ...domain.facts import Fact
 from ...domain.quantities import duration
 from ...domain.redaction import printable
-from ...domain.service import signal_name
+from ...domain.services.facts import Fact
+from ...domain.services.service import signal_name
 from ...ports import Host, HostError
 from .commands import Commands
 from .times import wall_clock

@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from ...domain.identity import Scope
 from ...domain.logs.systemd_dialect import advice_words
 from ...domain.redaction import one_line, shown_name
+from ...domain.services.identity import Scope
 from ...ports import Host, HostError
 from .unit_files import is_packaged, listing
 from .units import BROKEN, Moment, Unit, is_outdated, load_error

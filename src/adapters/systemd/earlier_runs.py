@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import cast
 
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...domain.timeline.onset import PastRun, with_lost_runs
 from ...ports import HostError
 from ...ports.prior_changes import Sources

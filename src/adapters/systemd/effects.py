@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ...domain.identity import Scope
 from ...domain.redaction import one_line
 from ...domain.repair.values import Footprint
-from ...domain.service import Action, Service
+from ...domain.services.identity import Scope
+from ...domain.services.service import Action, Service
 from ...ports import Host, HostError
-from ..host.processes import home_of
+from ..machine.processes import home_of
 from . import definitions, timers
 from .commands import Commands
 from .conventions import key_of

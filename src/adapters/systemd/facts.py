@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...domain.facts import Fact
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.service import Service
 from . import journal
 from .journal import Entry
 from .units import Unit, number, programs

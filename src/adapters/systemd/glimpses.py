@@ -18,7 +18,7 @@ from typing import NamedTuple, cast
 from ...background import Background
 from ...domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, LogLine
 from ...domain.redaction import one_line
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, HostError, Output
 from . import settings

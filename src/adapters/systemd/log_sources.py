@@ -11,9 +11,9 @@ from ...domain.errors import NurseError
 from ...domain.logs.pages import Page, Source, When, whole_words
 from ...domain.moments import Span
 from ...domain.redaction import without_command
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports.host import Host, HostError, Output, reading
-from ..host.logfiles.paging import configured_sources, file_pages
+from ..logfiles.paging import configured_sources, file_pages
 from . import journal, secrets, settings, unfiled
 from .commands import READ_TIMEOUT, Commands
 from .journal import Entry

@@ -9,10 +9,10 @@ from attrs import evolve
 from ...domain.errors import NurseError
 from ...domain.logs.lines import MAX_LINES, Log, LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, one_line, without_command
-from ...domain.restarts import STABLE_SECONDS
-from ...domain.service import Exit, Service
+from ...domain.services.restarts import STABLE_SECONDS
+from ...domain.services.service import Exit, Service
 from ...ports.host import Host, HostError
-from ..host.logfiles.runs import Runs, read_files
+from ..logfiles.runs import Runs, read_files
 from . import facts, journal, needs, relations, secrets, settings, unfiled
 from .commands import Commands
 from .journal import Entry

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from ...domain.redaction import shown_name
-from ...domain.service import Exit
+from ...domain.services.service import Exit
 from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
 from ...domain.timeline.occurrences import Occurrence
 from . import journal

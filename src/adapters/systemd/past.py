@@ -14,7 +14,7 @@ from ...domain.redaction import has_stand_in, mask_across_lines, one_line, shown
 from ...domain.timeline.occurrences import LogFile, Occurrence
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError
-from ..host.logfiles.crashes import read_crash_file
+from ..logfiles.crashes import read_crash_file
 from . import secrets, settings, unfiled
 from .archive import Archive
 from .commands import Commands

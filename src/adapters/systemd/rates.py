@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from ...domain.restarts import HOUR, LOOP_RATE, RestartHistory, rate_from_history
-from ...domain.service import Service
+from ...domain.services.restarts import HOUR, LOOP_RATE, RestartHistory, rate_from_history
+from ...domain.services.service import Service
 from ...ports.host import HostError
 from . import journal
 from .commands import Commands

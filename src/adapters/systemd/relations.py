@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ...domain.facts import Fact
 from ...domain.redaction import shown_name
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.service import Service
 from .units import Unit, linked, programs
 
 PART_DOWN = "systemd.part_down"

@@ -6,10 +6,10 @@ from functools import cache
 
 from attrs import evolve
 
-from ...domain.facts import Fact
 from ...domain.redaction import shown_name
-from ...domain.restarts import NO_RESTARTS
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.restarts import NO_RESTARTS
+from ...domain.services.service import Service
 from ...ports import Host, HostError
 from . import daemons, definitions, excuses, journal, rates, relations, settings, stuck, timers, units
 from .census import Census

@@ -2,9 +2,9 @@
 
 from attrs import evolve
 
-from ...domain.facts import Fact
 from ...domain.quantities import duration
-from ...domain.service import Service
+from ...domain.services.facts import Fact
+from ...domain.services.service import Service
 from .units import Moment, Unit, is_frozen, number
 
 # Docker gives a program this long to stop, and pm2 less.

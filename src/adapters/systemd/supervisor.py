@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, cast
 
 from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NurseError
-from ...domain.identity import Scope
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import has_stand_in
 from ...domain.repair.values import Effects, Footprint, Order, Orders, Refusal
-from ...domain.service import Action, Service
+from ...domain.services.identity import Scope
+from ...domain.services.service import Action, Service
 from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError, Listing
 from . import control, definitions, effects, secrets, survival, timers, units, user_managers
@@ -137,7 +137,7 @@ class Systemd:
         )
 
     def orders_in(self, footprint: Footprint) -> Orders:
-        from ..host.client_calls import orders_in
+        from ..machine.client_calls import orders_in
         from .systemctl_calls import CLIENTS, units_addressed
 
         everything = cache(self.services)

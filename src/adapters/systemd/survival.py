@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from ...domain.commands import argument
 from ...domain.doctor import DoctorItem
-from ...domain.identity import Scope
 from ...domain.logs.systemd_dialect import advice_words
 from ...domain.quantities import first_few
 from ...domain.redaction import shown_name
+from ...domain.services.identity import Scope
 from ...ports import Host
 from . import unit_files
 from .units import Unit, is_enabled

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...domain.identity import Scope
 from ...domain.repair.calls import Call, values_of
-from ...domain.service import Action
+from ...domain.services.identity import Scope
+from ...domain.services.service import Action
 
 CLIENTS = r"systemctl|deb-systemd-invoke|service|invoke-rc\.d|init\.d/[\w.@-]+"
 _ACTIONS: dict[str, Action] = {

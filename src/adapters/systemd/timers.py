@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from ...domain.facts import Fact
 from ...domain.quantities import duration
 from ...domain.redaction import shown_name
-from ...domain.restarts import HOUR
-from ...domain.service import Schedule, Service
+from ...domain.services.facts import Fact
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Schedule, Service
 from .times import timespan, wall_clock
 from .units import BROKEN, Moment, Unit, is_enabled, linked, was_skipped
 

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from attrs import frozen
 
 from ...domain.commands import argument
-from ...domain.identity import Scope
 from ...domain.logs.systemd_dialect import RESULTS, advice_words, exit_reason
 from ...domain.redaction import shown_name
-from ...domain.restarts import HOUR
-from ...domain.service import Action, Exit, ProcessScope, Program, Service, State, signal_name
+from ...domain.services.identity import Scope
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Action, Exit, ProcessScope, Program, Service, State, signal_name
 from .times import wall_clock
 
 Unit = Mapping[str, str]

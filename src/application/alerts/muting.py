@@ -11,11 +11,11 @@ from attrs import evolve
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.service import Service
-from ...domain.table import Table
+from ...domain.services.service import Service
+from ...domain.services.table import Table
 from ...ports.peeking import PeeksAtSnapshots
-from ..counters import COUNTERS
-from ..survey import Survey
+from ..look.counters import COUNTERS
+from ..look.survey import Survey
 
 if TYPE_CHECKING:
     from ...domain.alerts.mutes import Mute

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, frozen
 
-from ...domain.changes import Look, note_paged, note_repaired, unresolved
+from ...domain.alerts.changes import Look, note_paged, note_repaired, unresolved
+from ...domain.alerts.news import Deliver, News, PendingNews
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.errors import NurseError
-from ...domain.news import Deliver, News, PendingNews
 from ...domain.repair.values import Lineage
-from ...domain.service import Service
+from ...domain.services.service import Service
 from ...ports.alerts import Channel
-from ..notice import Keep, Needs, Remember, gather_news
-from ..triage import Triage
+from ..look.triage import Triage
 from . import HOW_TO_SET_A_CHANNEL
+from .notice import Keep, Needs, Remember, gather_news
 from .queueing import SNAPSHOT, Queue, State, has_waiting_alerts, state_in
 
 if TYPE_CHECKING:

@@ -17,11 +17,11 @@ from ...domain.errors import NurseError
 from ...domain.hosts import joining
 from ...domain.hosts.messages import Request, Seen
 from ...domain.hosts.values import HostStatus
-from ...domain.identity import host_of
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
-from ...domain.service import Service, Verdict
-from ...domain.table import Table
+from ...domain.services.identity import host_of
+from ...domain.services.service import Service, Verdict
+from ...domain.services.table import Table
 from ...domain.timeline.values import Timeline
 from ...domain.unseen import Unseen
 from . import reading

@@ -12,7 +12,7 @@ from ...domain.hosts.messages import Hello, Request
 from ...domain.hosts.values import HostStatus
 from ...domain.logs.excerpt import Excerpt
 from ...domain.repair.values import Record
-from ...domain.table import Table
+from ...domain.services.table import Table
 from ...domain.timeline.values import Timeline
 from ...ports.hosts import LinkError
 from .remote import Remote

@@ -17,8 +17,8 @@ from ...domain.repair import guards
 from ...domain.repair.values import Lineage, Outcome, Plan, Refusal, Repair
 from ...ports import Approver, Clock, Ledger
 from ...ports.hosts import LinkError
-from ..repair import NO, NO_APPROVER, ask, record_of
-from ..verify import Progress
+from ..repair.repairs import NO, NO_APPROVER, ask, record_of
+from ..repair.verify import Progress
 from .reading import service_name
 from .remote import Remote
 

@@ -32,15 +32,15 @@ from ...domain.loading import LoadError, load
 from ...domain.logs.excerpt import Excerpt
 from ...domain.redaction import one_line
 from ...domain.repair import values
-from ...domain.service import Service
-from ...domain.table import Table
+from ...domain.services.service import Service
+from ...domain.services.table import Table
 from ...domain.timeline.values import Timeline
-from ..notice import Remember, needs_of, take_look
-from ..survey import Survey
-from ..triage import Triage
+from ..alerts.notice import Remember, needs_of, take_look
+from ..look.survey import Survey
+from ..look.triage import Triage
 
 if TYPE_CHECKING:
-    from ..repair import Repairs
+    from ..repair.repairs import Repairs
 
 _LOG = logging.getLogger(__name__)
 _MOST_EXPLAINED = 48

@@ -13,17 +13,17 @@ from zlib import crc32
 from attrs import frozen
 
 from ...domain.diagnosis.findings import Diagnosis
-from ...domain.restarts import HOUR
-from ...domain.service import Service
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Service
 from ...ports import Host, Ledger
-from ..triage import Triage
+from ..look.triage import Triage
 from .recent_crashes import OnRecord, note_crashes, note_stops, on_record
 
 if TYPE_CHECKING:
     from ...domain.moments import Span
     from ...domain.timeline.values import Timeline
     from ...ports.events import EventStore
-    from ..recent_changes import RecentChanges
+    from .recent_changes import RecentChanges
 
 _LOG = logging.getLogger(__name__)
 

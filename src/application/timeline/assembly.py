@@ -9,13 +9,13 @@ from math import inf
 from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
-from ...domain.identity import split_key
 from ...domain.moments import Span
 from ...domain.quantities import duration, first_few
 from ...domain.redaction import one_line
-from ...domain.restarts import HOUR
-from ...domain.service import Service
-from ...domain.table import Table
+from ...domain.services.identity import split_key
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Service
+from ...domain.services.table import Table
 from ...domain.timeline.folding import between, distinct_boots, fold
 from ...domain.timeline.inference import is_undated_failure
 from ...domain.timeline.occurrences import Occurrence
@@ -24,9 +24,9 @@ from ...domain.unseen import Unseen
 from ...ports import Host, HostError, Ledger
 from ...ports.events import EventStore
 from ...ports.host import reading
-from ..recent_changes import RecentChanges
-from ..triage import Triage
+from ..look.triage import Triage
 from .crash_causes import explain
+from .recent_changes import RecentChanges
 from .records import Account, start_reading, without_routine
 
 DEFAULT_SECONDS = 12 * HOUR

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...domain.diagnosis.findings import Finding
-from ...domain.restarts import HOUR
+from ...domain.services.restarts import HOUR
 
 if TYPE_CHECKING:
     from ...domain.timeline.occurrences import Occurrence

@@ -9,15 +9,15 @@ from attrs import evolve, frozen
 
 from ...background import Background
 from ...domain.errors import AbsentError, NurseError
-from ...domain.identity import SupervisorId
 from ...domain.redaction import one_line
-from ...domain.service import Service
+from ...domain.services.identity import SupervisorId
+from ...domain.services.service import Service
 from ...domain.timeline.folding import by_service, not_stored
 from ...domain.timeline.inference import inferred
 from ...domain.timeline.occurrences import Occurrence
 from ...domain.unseen import Unseen
 from ...ports.events import KeepsRecords, Past
-from ..survey import Survey
+from ..look.survey import Survey
 
 _LOG = logging.getLogger(__name__)
 

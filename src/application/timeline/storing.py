@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.errors import NurseError
-from ...domain.identity import SupervisorId
-from ...domain.restarts import HOUR
-from ...domain.service import Service
+from ...domain.services.identity import SupervisorId
+from ...domain.services.restarts import HOUR
+from ...domain.services.service import Service
 from ...domain.timeline.folding import between, distinct_boots, fold
 from ...domain.timeline.inference import is_undated_failure
 from ...domain.timeline.occurrences import UNKNOWN, Occurrence
 from ...ports.events import EventStore
-from ..triage import Triage
+from ..look.triage import Triage
 from .crash_causes import explain
 from .records import start_reading, without_routine
 

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from ..errors import NurseError
-from ..news import News
+from .news import News
 
 
 @frozen(kw_only=True)

@@ -10,15 +10,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from ..changes import Change, Look, Trouble
 from ..diagnosis.dependencies import CAUSE as UNREACHABLE
 from ..diagnosis.findings import Diagnosis
-from ..identity import host_of, split_key
-from ..news import News, news_of
-from ..service import Service
+from ..services.identity import host_of, split_key
+from ..services.service import Service
 from ..unseen import Unseen
+from .changes import Change, Look, Trouble
 from .links import Link, address_in, find_links, is_knock_on
 from .mutes import is_muted
+from .news import News, news_of
 from .reports import Alert, Problem, Report
 
 _DAY = 86400

@@ -19,8 +19,8 @@ from attrs import frozen
 from ..diagnosis.dependencies import CAUSE as UNREACHABLE
 from ..diagnosis.findings import CLEAN_STOP
 from ..diagnosis.judging import LOCAL_ADDRESS
-from ..identity import split_key
-from ..service import Service
+from ..services.identity import split_key
+from ..services.service import Service
 from .reports import Report
 
 # Each server's default port, and the words for it in services' names and in its clients' errors.

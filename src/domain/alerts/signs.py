@@ -5,8 +5,8 @@ from typing import NamedTuple
 from attrs import Factory, define, field, setters
 
 from ..loading import Must
-from ..restarts import NO_RESTARTS, respite_of
-from ..service import Service
+from ..services.restarts import NO_RESTARTS, respite_of
+from ..services.service import Service
 from .watch import PLANNED, WELL, Condition, Sign, Watch
 
 _SAME_EXIT = 0.5

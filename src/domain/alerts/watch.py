@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple, get_args
 
 from attrs import Factory, define, setters
 
-from ..restarts import HOUR
+from ..services.restarts import HOUR
 
 Kind = Literal[
     "down", "failing", "loop", "gone", "recovered", "crashed", "flapping", "unverified", "unreadable", "readable"

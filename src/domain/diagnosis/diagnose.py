@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..facts import Fact
 from ..logs.events import events_in
 from ..logs.lines import Log, LogLine, lines_of
 from ..logs.other_dialects import mark_supervisors, of_the_container_that_failed
-from ..restarts import HOUR
-from ..service import Exit, Service
+from ..services.facts import Fact
+from ..services.restarts import HOUR
+from ..services.service import Exit, Service
 from .clean_exits import add_clean_exit, add_orderly_shutdown, looks_unwanted, told_to_stop
 from .ended import EndedLog, read_ended, read_saved
 from .findings import LOOP, Diagnosis, Finding

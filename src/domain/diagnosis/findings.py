@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from attrs import evolve, field, frozen
 
 from ..redaction import one_line
-from ..service import Service
+from ..services.service import Service
 
 if TYPE_CHECKING:
     from ..timeline.values import PriorChange

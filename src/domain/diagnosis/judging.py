@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from ..logs.events import Event
-from ..service import Verdict
+from ..services.service import Verdict
 from .findings import CLEAN_STOP, Diagnosis, Finding
 from .matching import Hit, find_subject, subject_texts
 

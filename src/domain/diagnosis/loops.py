@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from ..commands import argument
-from ..facts import Fact
 from ..logs.events import Event
 from ..quantities import duration
-from ..restarts import STABLE_SECONDS, restarts_in_words
-from ..service import Exit, Service
+from ..services.facts import Fact
+from ..services.restarts import STABLE_SECONDS, restarts_in_words
+from ..services.service import Exit, Service
 from .ended import EndedLog
 from .findings import LOOP, Finding
 from .matching import compiled

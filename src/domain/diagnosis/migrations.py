@@ -1,6 +1,6 @@
 """An error that says nothing of migrations, but comes straight after the program began one."""
 
-from ..facts import Fact
+from ..services.facts import Fact
 from .activity import is_error
 from .ended import EndedLog
 from .key_line import most_telling

@@ -1,6 +1,6 @@
 """Judges a failure that has not repeated. It counts only as the last thing that a running service did."""
 
-from ..restarts import HOUR
+from ..services.restarts import HOUR
 from .activity import is_error
 from .clients import calls_out
 from .complaints import FAILED, ITS_OWN, is_bare

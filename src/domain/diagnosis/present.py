@@ -9,7 +9,7 @@ from attrs import evolve
 from ..logs import systemd_dialect
 from ..logs.events import Event, events_in
 from ..logs.lines import RECENT_LINES, LogLine
-from ..service import Service
+from ..services.service import Service
 from .activity import Activity, activity_of, is_error
 from .clients import is_clients_fault
 from .matching import Hit, compiled

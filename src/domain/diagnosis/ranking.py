@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from attrs import Factory, define, evolve
 
-from ..facts import Fact
 from ..logs.events import Event
 from ..redaction import one_line
-from ..service import Exit, Service
+from ..services.facts import Fact
+from ..services.service import Exit, Service
 from .ended import EndedLog
 from .exits import ExitClue, describe, exit_clues, fits, signal_in
 from .findings import CLEAN_STOP, LOOP, SEVERITIES, Candidate, Finding, Severity

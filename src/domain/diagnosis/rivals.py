@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from ..commands import argument
-from ..facts import Fact
-from ..service import Service
+from ..services.facts import Fact
+from ..services.service import Service
 from .findings import LOOP, UNWANTED_EXIT, Diagnosis
 from .ranking import Ranking
 from .rules import Rule

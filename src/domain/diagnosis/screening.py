@@ -12,7 +12,7 @@ from attrs import evolve
 
 from ..logs.events import Event
 from ..logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, LogLine
-from ..service import Service
+from ..services.service import Service
 from .activity import is_a_failed_request, says_it_failed
 from .last_words import may_be_fatal, may_have_escaped
 from .matching import MAX_HITS, Index

@@ -9,7 +9,7 @@ from ..commands import argument
 from ..logs import systemd_dialect
 from ..logs.events import Event
 from ..redaction import one_line
-from ..service import Service
+from ..services.service import Service
 from .findings import Finding, Severity
 from .rules import Pattern, Rule
 from .subjects import is_masked, is_sensible

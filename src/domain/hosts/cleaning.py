@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ..identity import split_key
 from ..loading import LoadError
 from ..redaction import redact, shorten, shown_name
+from ..services.identity import split_key
 
 _LONGEST_TEXT = 1500
 """Characters. A line of a log is shown up to 1,000, and the longest advice has about 700."""

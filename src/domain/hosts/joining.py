@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
-from ..identity import host_of
 from ..repair.values import Record
-from ..service import worst_first
-from ..table import Table
+from ..services.identity import host_of
+from ..services.service import worst_first
+from ..services.table import Table
 from ..timeline.values import Timeline
 from ..unseen import Unseen
 from .values import HostCount

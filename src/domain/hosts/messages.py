@@ -17,7 +17,7 @@ from typing import Literal
 
 from attrs import Factory, field, frozen
 
-from ..changes import Look
+from ..alerts.changes import Look
 from ..diagnosis.findings import Diagnosis, Finding
 
 PROTOCOL = 1

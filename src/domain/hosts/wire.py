@@ -16,17 +16,17 @@ from zlib import crc32
 
 from attrs import NOTHING, evolve, fields_dict
 
-from ..changes import Look
+from ..alerts.changes import Look
 from ..diagnosis.findings import Candidate, Check, Diagnosis, Factor, Finding
-from ..facts import Fact
-from ..identity import SupervisorId
 from ..loading import LoadError, load
 from ..logs.excerpt import Excerpt, ExcerptLine
 from ..redaction import one_line, shown_name, with_stand_ins
 from ..repair.values import Hazard, Plan, Record, Repair
-from ..restarts import RestartHistory, RestartRate
-from ..service import Container, Exit, Program, Schedule, Service, Verdict
-from ..table import Table, Unread
+from ..services.facts import Fact
+from ..services.identity import SupervisorId
+from ..services.restarts import RestartHistory, RestartRate
+from ..services.service import Container, Exit, Program, Schedule, Service, Verdict
+from ..services.table import Table, Unread
 from ..timeline.values import Event, PriorChange, Timeline
 from ..unseen import Unseen
 from .cleaning import Cleaner

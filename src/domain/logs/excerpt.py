@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from attrs import evolve, frozen
 
-from ..service import Service
+from ..services.service import Service
 
 
 @frozen(kw_only=True)

@@ -8,9 +8,9 @@ from typing import Literal
 from attrs import evolve, field, frozen
 
 from ..diagnosis.findings import Finding
-from ..facts import Fact
 from ..redaction import mask_across_lines
-from ..service import Exit
+from ..services.facts import Fact
+from ..services.service import Exit
 from ..unseen import Unseen
 
 RunLabel = Literal["earlier", "failed", "current", "unknown"]

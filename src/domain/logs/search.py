@@ -9,7 +9,7 @@ from math import inf
 from ..moments import Span, iso_moment
 from ..quantities import first_few, size
 from ..redaction import one_line
-from ..service import Service
+from ..services.service import Service
 from .excerpt import Excerpt, ExcerptLine
 from .folding import Folder, Repeat
 from .pages import Page, Source

@@ -3,8 +3,8 @@
 from attrs import evolve
 
 from ..quantities import first_few
-from ..service import Service
-from ..table import Table
+from ..services.service import Service
+from ..services.table import Table
 from .values import Repair
 
 _NAMED = 5

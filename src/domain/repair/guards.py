@@ -18,11 +18,11 @@ from attrs import field, frozen
 from ..commands import argument
 from ..diagnosis.findings import Diagnosis
 from ..loading import Must, between
-from ..names import covers, may_cover
 from ..quantities import duration
 from ..redaction import one_line
-from ..restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, restarts_in_words
-from ..service import ACTIONS, Action, Service
+from ..services.names import covers, may_cover
+from ..services.restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, restarts_in_words
+from ..services.service import ACTIONS, Action, Service
 from .values import Lineage, Plan, Refusal, Stamp
 
 BUDGETED: tuple[Action, ...] = ("restart", "start", "reload")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from ..diagnosis.findings import Diagnosis
 from ..quantities import duration
-from ..restarts import HOUR, RestartHistory
-from ..service import Service
+from ..services.restarts import HOUR, RestartHistory
+from ..services.service import Service
 from ..timeline.prior_changes import Trace
 from .values import Plan, Record, Stamp
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..service import Service
+from ..services.service import Service
 from .values import Record
 
 NOT_FINISHED = "The process that made this repair did not live to finish it."

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from attrs import field, frozen
 
 from ..diagnosis.findings import Diagnosis
-from ..identity import ServiceId
-from ..service import Action, Service
+from ..services.identity import ServiceId
+from ..services.service import Action, Service
 
 Outcome = Literal["planned", "refused", "denied", "recovered", "relapsed", "done", "unverified", "failed"]
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ..diagnosis.findings import Diagnosis
-from ..service import Action, Service
+from ..services.service import Action, Service
 
 Sign = Literal["up", "pending", "finished", "down"]
 

@@ -20,7 +20,7 @@ from ..diagnosis.matching import match_events
 from ..diagnosis.rules import Rule
 from ..diagnosis.signs import carries_on
 from ..logs.events import Event, events_in
-from ..restarts import STABLE_SECONDS
+from ..services.restarts import STABLE_SECONDS
 from .occurrences import LAST_WORDS_LINES, LogFile, Occurrence
 
 Words = dict[Occurrence, Sequence[Event]]

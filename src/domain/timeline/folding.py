@@ -12,7 +12,7 @@ from math import ceil, floor
 
 from attrs import evolve
 
-from ..restarts import STABLE_SECONDS
+from ..services.restarts import STABLE_SECONDS
 from .occurrences import Occurrence
 
 _ACTS_TOLD_APART = 6

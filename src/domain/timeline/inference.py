@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..service import Service
+from ..services.service import Service
 from .occurrences import Occurrence
 
 _SAME_MOMENT = 2.0

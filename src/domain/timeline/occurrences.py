@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from ..diagnosis.findings import Finding
 from ..logs.lines import LogLine
-from ..service import Exit
+from ..services.service import Exit
 
 OccurrenceKind = Literal["started", "stopped", "crashed", "gave_up", "repair", "boot", "failing"]
 """The kinds of a timeline, and `failing`: a check found a service up, but not doing its job."""

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 from ..diagnosis.findings import Finding
 from ..diagnosis.streaks import LONGEST_PAUSE
 from ..logs.lines import MAX_LINES, LogLine
-from ..restarts import HOUR, STABLE_SECONDS
-from ..service import Service
+from ..services.restarts import HOUR, STABLE_SECONDS
+from ..services.service import Service
 
 Outcome = Literal["failed", "stopped", "finished", "lost"]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..quantities import duration, first_few
-from ..restarts import HOUR
+from ..services.restarts import HOUR
 from .onset import Onset
 from .values import ChangeKind, PriorChange
 

@@ -9,8 +9,8 @@ from ...domain.diagnosis import dependencies
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.doctor import DoctorItem
 from ...domain.redaction import one_line
-from ...domain.service import Service
-from ...domain.table import Table
+from ...domain.services.service import Service
+from ...domain.services.table import Table
 from ..status import details
 from ..style import counted, in_words
 from ..summary import conclusion, coverage

@@ -1,0 +1,80 @@
+"""Turns the timestamps in one log's lines into moments, in the zone that its writer seems to use."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import islice
+
+from ...domain.logs.pages import When
+from .dates import latest_offset, read_any_stamp, read_stamp, zone_offset
+
+_HOUR, _QUARTER, _DAY = 3600, 900, 86400
+_HEAD = 4000
+"""How far into a line a stamp is looked for. A JSON logger may put it after the message."""
+_TRIES = 60
+"""Lines tried at each end of a page, which gets past a stack trace."""
+_MAY_BE_DATED = re.compile(r':\d\d|"t(?:ime|s)"')
+_AFTER_A_LABEL = re.compile(r'(?:\[?[A-Z]{4,8}\]?:? +|(?:level=\w+ )?(?:time|ts|t)="?)(?=\[?\d{4})')
+# The `log_date_format` in pm2's manual has no seconds.
+_TO_THE_MINUTE = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)( ?(?:Z|[+-]\d\d:?\d\d))?: ")
+
+
+class Stamps:
+    """A stamp without a zone is in local time, unless the time of the file's last write shows another zone."""
+
+    def __init__(self) -> None:
+        self._offset: float | None = None
+        self._settled = False
+        self._local_offsets = lru_cache(maxsize=64)(_local_offsets)
+
+    def learn_zone(self, last_lines: Sequence[str], modified: float) -> None:
+        """Take the zone from the end of the newest file that has dates."""
+        stamps = (_read(line, modified) for line in islice(reversed(last_lines), _TRIES))
+        if self._settled or (stamp := next(filter(None, stamps), None)) is None:
+            return
+        self._settled, (at, zoned, _) = True, stamp
+        if zoned or not _DAY < at <= modified + _DAY:
+            return
+        local, shown = self._local_offsets(at // _QUARTER), zone_offset(at, modified)
+        if shown in local:
+            return
+        # Zones west of Greenwich lie whole hours behind it, three to ten. Any other lag is a late write.
+        if shown == 0 or (shown is not None and shown % _HOUR == 0 and -10 * _HOUR <= shown <= -3 * _HOUR):
+            self._offset = shown
+        elif at - max(local) > modified + _QUARTER / 2:
+            self._offset = 0 if at <= modified else latest_offset(at, modified)
+
+    def of(self, line: str, modified: float) -> When | None:
+        """When a line says that it was written. A date well after the file's last write is only data."""
+        if (stamp := _read(line, modified)) is None or not _DAY < stamp[0] <= modified + _DAY:
+            return None
+        at, zoned, slack = stamp
+        if zoned or self._offset is not None:
+            at -= 0 if zoned else self._offset or 0
+            return When(at, at, at + slack)
+        # In the hour that the end of daylight saving repeats, a stamp stands for two moments.
+        earlier, later = sorted(at - offset for offset in self._local_offsets(at // _QUARTER))
+        return When(later if later <= modified < later + _HOUR else earlier, earlier, later + slack)
+
+    def first(self, lines: Iterable[str], modified: float) -> When | None:
+        """The first stamp among the first few lines."""
+        return next(filter(None, (self.of(line, modified) for line in islice(lines, _TRIES))), None)
+
+
+def _read(line: str, modified: float) -> tuple[float, bool, float] | None:
+    """The stamp as if in UTC, whether it had a zone, and the seconds that it may have been rounded down by."""
+    if not _MAY_BE_DATED.search(line, 0, _HEAD):
+        return None
+    if minute := _TO_THE_MINUTE.match(line):
+        stamp = read_stamp(f"{minute[1]}:00{minute[2] or ''}")
+        return stamp and (*stamp, 59)
+    label = _AFTER_A_LABEL.match(line)
+    stamp = read_any_stamp(line[label.end() if label else 0 : _HEAD], modified)
+    return stamp and (*stamp, 0)
+
+
+def _local_offsets(quarter: float) -> tuple[float, float]:
+    """The local zone's offsets in a quarter of an hour on the wall clock. They differ only as the clock is changed."""
+    wall = datetime.fromtimestamp(quarter * _QUARTER, UTC).replace(tzinfo=None)
+    return quarter * _QUARTER - wall.timestamp(), quarter * _QUARTER - wall.replace(fold=1).timestamp()

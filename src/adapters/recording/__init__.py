@@ -1,0 +1,1 @@
+"""Recordings: the file, and a Host that fills or replays one."""

@@ -1,0 +1,230 @@
+"""A Host and probes that answer from a recording, and can fill one by asking the real ones."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from threading import Lock
+from typing import Any, TypeVar, cast
+
+from attrs import evolve, frozen
+
+from ...domain.doctor import DoctorItem
+from ...domain.errors import NoTraceError, NurseError
+from ...domain.health.probes.values import Answer, Probe
+from ...domain.logs.lines import Log
+from ...domain.redaction import redact
+from ...domain.repair.values import Effects, Footprint
+from ...domain.services.identity import Scope
+from ...domain.services.service import Action, Service
+from ...domain.timeline.onset import PastRun
+from ...ports import Listing, Supervisor
+from ...ports.host import (
+    NOT_RECORDED,
+    Caller,
+    FileInfo,
+    Host,
+    HostError,
+    Output,
+    Reply,
+    Request,
+    Scrub,
+    Space,
+    Tail,
+    ask,
+)
+from ...ports.prior_changes import Dates, RecallsThePast, Sources, dates_of
+from ...ports.probes import ProbeRunner
+from ...ports.supervisor import ExaminesItself, ForeseesEffects, ListsTrouble, RunsUnderOthers, YieldsNames
+from ..machine import path_dates
+from .file import Call, Failure, RecordedProbes, Recording
+
+T = TypeVar("T")
+_LOG = logging.getLogger(__name__)
+
+_FROM_A_RECORDING = (
+    "This plan is from a recording, which holds no cooldowns, config.toml or command lines. On the machine it may "
+    "be refused, or take more down."
+)
+_NO_EFFECTS = "What else it would take down is not known: the recording does not hold that."
+
+
+class ReplayHost:
+    """With a `source`, a call that the recording lacks is put to it and its scrubbed answer is added.
+
+    While recording, the caller still gets the unscrubbed answer: it needs a service's environment in
+    order to mask those values in the service's log.
+    """
+
+    def __init__(self, recording: Recording, source: Host | None = None) -> None:
+        self._recording = recording
+        self._source = source
+        self._lock = Lock()
+        self._seen: dict[Call, Any] = recording.answers if source is None else {}
+        self._name: tuple[str, ...] = ()
+
+    def reading(self, *name: str) -> Host:
+        named = copy(self)
+        named._name = name
+        return named
+
+    def caller(self) -> Caller:
+        return self._recording.caller
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        timeout: float,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+        scrub: Scrub = redact,
+    ) -> Output:
+        return self._answer(
+            ("run", *argv),
+            lambda host: host.run(argv, timeout=timeout, limit=limit, env=env),
+            lambda output: evolve(output, stdout=scrub(output.stdout), stderr=redact(output.stderr)),
+        )
+
+    def exchange(
+        self, path: str, request: str, *, timeout: float, limit: int, complete: Callable[[bytes], bool], scrub: Scrub
+    ) -> str:
+        return self._answer(
+            ("exchange", path, request),
+            lambda host: host.exchange(path, request, timeout=timeout, limit=limit, complete=complete, scrub=scrub),
+            scrub,
+        )
+
+    def request(self, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
+        return self._answer(
+            ("request", path, request.method, request.target),
+            lambda host: ask(host, path, request, timeout=timeout, limit=limit, scrub=scrub),
+            lambda reply: evolve(reply, body=scrub(reply.body)),
+        )
+
+    def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
+        return self._answer(
+            ("tail", path), lambda host: host.tail(path, limit=limit), lambda tail: evolve(tail, text=scrub(tail.text))
+        )
+
+    def listdir(self, path: str) -> list[str]:
+        return self._answer(("listdir", path), lambda host: host.listdir(path), list)
+
+    def stat(self, path: str) -> FileInfo:
+        return self._answer(("stat", path), lambda host: host.stat(path), lambda info: info)
+
+    def dates(self, paths: Mapping[str, str]) -> Dates:
+        return self._answer(("dates", *paths.values()), lambda host: dates_of(host, paths), path_dates.scrubbed)
+
+    def space(self, path: str) -> Space:
+        return self._answer(("space", path), lambda host: host.space(path), lambda space: space)
+
+    def _answer(self, call: Call, put: Callable[[Host], T], scrubbed: Callable[[T], T]) -> T:
+        stored = self._recording.answers
+        call = (call[0], *self._name) if self._name else call
+        if self._source is not None:
+            if call not in self._seen:
+                try:
+                    self._seen.setdefault(call, put(self._source))
+                except HostError as error:
+                    self._seen.setdefault(call, Failure(error.kind, redact(str(error))))
+            # Services can share a file. Each one's scrub is applied, so that it holds no one's secrets.
+            with self._lock:
+                kept = stored.get(call, self._seen[call])
+                stored[call] = kept if isinstance(kept, Failure) else scrubbed(kept)
+        answer = self._seen.get(call, Failure("failed", NOT_RECORDED))
+        _LOG.debug("%s: %s", " ".join(call), answer.message if isinstance(answer, Failure) else "in the recording")
+        if isinstance(answer, Failure):
+            raise HostError(answer.kind, answer.message)
+        return cast(T, answer)
+
+
+def recorded_answers(recorded: RecordedProbes, probes: Mapping[str, Probe]) -> dict[str, Answer]:
+    """A `ProbeRunner` that runs nothing and connects nowhere."""
+    return {name: recorded.answers[name] for name in probes if name in recorded.answers}
+
+
+class ProbeRecorder:
+    """A `ProbeRunner` that has each probe run once, by `source`, and adds its answer to a recording."""
+
+    def __init__(self, recorded: RecordedProbes, source: ProbeRunner) -> None:
+        self._recorded, self._source = recorded, source
+        self._asked: set[str] = set()
+
+    def __call__(self, probes: Mapping[str, Probe]) -> dict[str, Answer]:
+        new = {name: probe for name, probe in probes.items() if name not in self._asked}
+        self._asked.update(new)
+        self._recorded.answers.update(self._source(new))
+        return recorded_answers(self._recorded, probes)
+
+
+@frozen
+class RecordedSupervisor:
+    """Always reads the whole table, so that one recorded reading answers for any name.
+
+    It gives no glimpses of logs: those are not masked, so they cannot be recorded.
+    """
+
+    _inner: Supervisor
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
+
+    @property
+    def scope(self) -> Scope | None:
+        return self._inner.scope
+
+    @property
+    def yields_names(self) -> bool:
+        return isinstance(self._inner, YieldsNames) and self._inner.yields_names
+
+    def services(self, named: str | None = None) -> Listing:
+        try:
+            return self._inner.services()
+        except NurseError as error:
+            if NOT_RECORDED in error.problem and self.scope == "system":
+                raise NurseError("The recording holds no system units.", "Record again with --system.") from error
+            raise
+
+    def troubled(self, also: Sequence[str] = ()) -> Listing:
+        try:
+            return self._inner.troubled(also) if isinstance(self._inner, ListsTrouble) else Listing(())
+        except NurseError as error:
+            if NOT_RECORDED in error.problem:
+                raise NoTraceError("The recording holds no system units.", "Record again.") from error
+            raise
+
+    @property
+    def label(self) -> str:
+        return self._inner.label if isinstance(self._inner, ExaminesItself) else self.name
+
+    def examine(self) -> Sequence[DoctorItem]:
+        return ()
+
+    def log(self, service: Service, lines: int) -> Log:
+        return self._inner.log(service, lines)
+
+    def sources(self, service: Service) -> Sources:
+        return self._inner.sources(service) if isinstance(self._inner, RecallsThePast) else Sources()
+
+    def past_runs(self, service: Service) -> Sequence[PastRun]:
+        return self._inner.past_runs(service) if isinstance(self._inner, RecallsThePast) else ()
+
+    def dependents(self, service: Service) -> Sequence[Service]:
+        return self._inner.dependents(service)
+
+    def effects(self, service: Service, action: Action) -> Effects:
+        effects = Effects(notes=(_NO_EFFECTS,))
+        try:
+            if isinstance(self._inner, ForeseesEffects):
+                effects = self._inner.effects(service, action)
+        except NurseError as error:
+            if NOT_RECORDED not in error.problem:
+                raise
+        return evolve(effects, notes=(*effects.notes, _FROM_A_RECORDING))
+
+    def ended_with(self, footprint: Footprint) -> Sequence[Service]:
+        return self._inner.ended_with(footprint) if isinstance(self._inner, RunsUnderOthers) else ()
+
+    def act(self, service: Service, action: Action) -> bool:
+        raise NurseError("A recording cannot be repaired.", "Use the machine itself.")

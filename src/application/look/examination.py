@@ -1,0 +1,233 @@
+"""The full look: what each supervisor says, then processes, probes and logs, within a time limit.
+
+A verdict on a problem always comes from the same diagnosis that triage gives. To keep that affordable, a running
+service is diagnosed only if a glimpse of its log, or an inspector, gives reason to.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+
+from attrs import evolve, frozen
+
+from ...background import Background
+from ...domain.commands import argument
+from ...domain.diagnosis.findings import Diagnosis
+from ...domain.diagnosis.judging import LOG_UNREAD
+from ...domain.diagnosis.screening import Screening, prepare
+from ...domain.logs.lines import DEFAULT_LINES, Glimpse
+from ...domain.services.identity import SupervisorId
+from ...domain.services.names import spellings
+from ...domain.services.service import Service, Verdict, worst_first
+from ...domain.services.table import Table, Unread
+from ...domain.unseen import Unseen
+from ...ports import GlimpsesLogs
+from .inspecting import inspect, watched_by
+from .survey import Reading, Survey
+from .triage import Rulebook, Triage
+
+_LOG = logging.getLogger(__name__)
+
+TIME_LIMIT = 15.0
+"""Seconds for logs, after the supervisors and the inspectors have answered."""
+_GLIMPSE_SECONDS = TIME_LIMIT / 2
+_AT_ONCE = 6
+_DOWN_FIRST = 24
+"""So many that are down get their cause before the running ones are read. That they are down is already known."""
+_NOT_REACHED = "Its log was not read: time ran out."
+
+_Logs = Mapping[SupervisorId, GlimpsesLogs]
+
+
+@frozen
+class Examined:
+    """A table, and the diagnoses that were made for it, by key.
+
+    The supervisors in `read` answered. `outside` holds the services of those that the table was not asked for.
+    """
+
+    table: Table
+    diagnoses: Mapping[str, Diagnosis]
+    read: Sequence[SupervisorId] = ()
+    outside: Sequence[Service] = ()
+    unread: Sequence[Unread] = ()
+    """Those of the table, and the quiet ones too."""
+
+
+def examine(triage: Triage, reading: Reading) -> Examined:
+    """Look at the services that are being read. Of those outside the chosen scope, the table gives the problems."""
+    survey, watched = triage.survey, watched_by(triage.inspectors)
+    with closing(triage.open_rules()) as book:
+        prepare(book.rules())  # This is done while the supervisors answer.
+        table = reading.table.result()
+        others = reading.rest.result() if reading.rest else recorded_outside(survey, reading.chosen, watched)
+        both = evolve(table, services=(*table.services, *others.services))
+        examined = _examine_all(triage, book, both, reading.logs, reading.beyond)
+    whole = examined.table
+    services = tuple(service for service in whole.services if service.id.owner not in reading.beyond)
+    outside = [service for service in whole.services if service.id.owner in reading.beyond]
+    unread = (*whole.unread, *(one for one in others.unread if not one.absent))
+    without_logs = {survey.label(one.id.owner) for one in outside if one.doubt == LOG_UNREAD}
+    table = evolve(
+        whole,
+        services=services,
+        unverified=tuple(service.key for service in services if service.doubt),
+        elsewhere=tuple(service for service in outside if service.problem),
+        unread=tuple(one for one in unread if not one.quiet),
+        unseen=(*whole.unseen, *others.unseen, *_in_doubt(one for one in outside if watched & spellings(one))),
+        skimmed=tuple(f"{one} (some logs cannot be read)" if one in without_logs else one for one in others.covered),
+    )
+    silent = {one.supervisor for one in (*unread, *others.unread)}
+    read = [each for each in (*reading.chosen, *reading.beyond) if each not in silent]
+    return evolve(examined, table=table, read=read, outside=outside, unread=unread)
+
+
+def recorded_outside(survey: Survey, chosen: Sequence[SupervisorId], watched: frozenset[str]) -> Table:
+    """What a recording holds of the system's services that were not chosen: the problems, and those with a probe."""
+    keys = survey.recorded_outside or frozenset()
+    table = survey.troubled(survey.skimmable(chosen), watched | keys)
+    held = (one for one in table.services if one.problem or one.seems_done or (watched | keys) & spellings(one))
+    return evolve(table, services=tuple(held))
+
+
+def _examine_all(
+    triage: Triage, book: Rulebook, table: Table, logs: _Logs, beyond: Collection[SupervisorId]
+) -> Examined:
+    up = [service for service in table.services if service.active and not service.down_or_looping]
+    glimpsing = Background(lambda: Screening(_glimpses(logs, up), book.rules()))
+    services, inspections = inspect(table.services, triage.inspectors, whole=True)
+    reader = _LogReader(triage, book, deadline=triage.clock.monotonic() + TIME_LIMIT)
+    down = [service for service in services if service.down_or_looping]
+    first = Background(partial(reader.diagnoses, down[:_DOWN_FIRST]))
+    screening = glimpsing.result()
+    verdicts = _passed(services, screening, triage.clock.now())
+    closer = (one for one in services if one.problem or one.seems_done or (one.active and one.key not in verdicts))
+    waiting = worst_first(one for one in closer if not one.down_or_looping)
+    diagnoses = first.result() | reader.diagnoses([*waiting, *down[_DOWN_FIRST:]])
+    judged = [_with_verdict(service, diagnoses.get(service.key), verdicts) for service in services]
+    # Few users may read all of the system's logs, and what is well outside the table is not theirs to be warned of.
+    shown = [service for service in judged if service.problem or service.id.owner not in beyond]
+    cautions = [caution for each in shown for one in (each, *each.instances) for caution in one.cautions]
+    warnings = [*(warning for one in inspections for warning in one.warnings), *cautions, *book.finish_diagnosis()]
+    unseen = [
+        *(one for inspection in inspections for one in inspection.unseen),
+        *_unread_logs(triage.survey, shown, screening.glimpses, diagnoses),
+        *_not_reached(judged),
+    ]
+    table = evolve(
+        table,
+        services=tuple(worst_first(judged)),
+        warnings=tuple(dict.fromkeys([*table.warnings, *warnings])),
+        unseen=tuple(dict.fromkeys([*table.unseen, *unseen])),
+        diagnoses=diagnoses,
+    )
+    return Examined(table, diagnoses)
+
+
+def _glimpses(logs: _Logs, services: Sequence[Service]) -> dict[str, Glimpse]:
+    owned: dict[SupervisorId, list[Service]] = {}
+    for service in services:
+        owned.setdefault(service.id.owner, []).append(service)
+    reads = [
+        Background(partial(logs[owner].glimpses, own, _GLIMPSE_SECONDS))
+        for owner, own in owned.items()
+        if owner in logs
+    ]
+    glimpses: dict[str, Glimpse] = {}
+    for read in reads:
+        try:
+            glimpses |= read.result(TIME_LIMIT)
+        except Exception:  # Those logs are then read one by one.
+            _LOG.debug("logs could not be glimpsed", exc_info=True)
+    return glimpses
+
+
+def _passed(services: Sequence[Service], screening: Screening, now: float) -> dict[str, Verdict]:
+    """The verdicts that a glimpse is enough for."""
+    glimpses = screening.glimpses
+    return {
+        one.key: Verdict(doubt=LOG_UNREAD if glimpses[one.key].unread else None)
+        for one in services
+        if one.key in glimpses and not (one.extra_logs or one.problem or screening.is_suspect(one, now))
+    }
+
+
+@frozen
+class _LogReader:
+    """Judges logs until `deadline`, on the monotonic clock."""
+
+    triage: Triage
+    book: Rulebook
+    deadline: float
+
+    def _time_left(self) -> float:
+        return max(self.deadline - self.triage.clock.monotonic(), 0)
+
+    def diagnoses(self, services: Sequence[Service]) -> dict[str, Diagnosis]:
+        """As many as there is time for, in order."""
+        waiting, done = deque(services), dict[str, Diagnosis]()
+
+        def work() -> None:
+            with suppress(IndexError):
+                while self._time_left():
+                    service = waiting.popleft()
+                    done[service.key] = self._diagnosis(service)
+
+        for worker in [Background(work) for _ in services[:_AT_ONCE]]:
+            with suppress(TimeoutError):
+                worker.result(self._time_left() + 1)
+        return dict(done)
+
+    def _diagnosis(self, service: Service) -> Diagnosis:
+        try:
+            return self.triage.diagnose(service, DEFAULT_LINES, self.book)
+        except Exception as error:  # One log must not hide the table.
+            _LOG.debug("%s could not be diagnosed", service.key, exc_info=True)
+            unread = evolve(service, verdict=Verdict(doubt=LOG_UNREAD))
+            why = f"Reading it raised {type(error).__name__}."
+            return Diagnosis(service=unread, up=not service.down_or_looping, log_unread=True, warnings=(why,))
+
+
+def _unread_logs(
+    survey: Survey, services: Sequence[Service], glimpses: Mapping[str, Glimpse], diagnoses: Mapping[str, Diagnosis]
+) -> Iterable[Unseen]:
+    """One entry for each supervisor whose logs leave a service unverified, or a problem without its evidence."""
+    found: dict[SupervisorId, Unseen] = {}
+    for service in services:
+        glimpse, diagnosis = glimpses.get(service.key), diagnoses.get(service.key)
+        lacks_evidence = service.problem and diagnosis is not None and diagnosis.log_unread
+        if not (service.doubt == LOG_UNREAD or lacks_evidence) or (owner := service.id.owner) in found:
+            continue
+        found[owner] = (glimpse and glimpse.unread) or Unseen(
+            what=f"logs of {survey.label(owner)}",
+            why=f"{service.key}: {next(iter(diagnosis.warnings if diagnosis else ()), LOG_UNREAD)}",
+            next_step=f"`nurse {argument(service.key)}` tells what else is known.",
+        )
+    return found.values()
+
+
+def _in_doubt(services: Iterable[Service]) -> list[Unseen]:
+    """A service outside the table has no row in which to be unverified."""
+    return [
+        Unseen(what=one.key, why=one.doubts[0], next_step="Run `nurse list --system`.", fault=not one.settling)
+        for one in services
+        if one.doubts and not one.problem
+    ]
+
+
+def _with_verdict(service: Service, diagnosis: Diagnosis | None, verdicts: Mapping[str, Verdict]) -> Service:
+    if diagnosis is not None and diagnosis.service is not None:
+        return diagnosis.service
+    unread = Verdict(doubt=_NOT_REACHED if service.active or service.problem or service.seems_done else None)
+    return evolve(service, verdict=verdicts.get(service.key, unread))
+
+
+def _not_reached(services: Sequence[Service]) -> list[Unseen]:
+    if not (left := sum(one.verdict is not None and one.verdict.doubt == _NOT_REACHED for one in services)):
+        return []
+    why = f"Time ran out after {TIME_LIMIT:.0f} s, with the logs of {left} services unread."
+    return [
+        Unseen(what="some logs", why=why, next_step="Triage a service by name, or list one supervisor.", fault=False)
+    ]

@@ -1,0 +1,192 @@
+"""Masks in any log the secrets of every service, since one often prints another's: a unit shows its container's output.
+
+A supervisor masks a service's own variables as it reads the log. This adds the other services', and those in the files
+that services load by themselves. They are gathered when a log is first shown, and are kept nowhere.
+"""
+
+import logging
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from attrs import evolve
+
+from ...background import Background
+from ...domain.logs.lines import Log, LogLine
+from ...domain.redaction.known import environment_mask, secret_arguments, worth_sharing
+from ...domain.redaction.settings_files import (
+    SECRETS_FOLDER,
+    Variable,
+    compose_variables,
+    file_variables,
+    files_named_in,
+    folders_named_in,
+    script_variables,
+    secret_files_in,
+)
+from ...domain.services.service import Service
+from ...ports import Host, HostError, Supervisor
+from ...ports.secrets import Holding, HoldsSecrets
+
+if TYPE_CHECKING:
+    from ...domain.logs.pages import Page
+
+T = TypeVar("T")
+_LOG = logging.getLogger(__name__)
+
+Mask = Callable[[str], str]
+
+_FILE_LIMIT = 1 << 20
+_MOST_FILES = 200
+"""That are read for one service, and again for its folders of secrets."""
+_DOTENV = r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.]+)?"
+_OWN_PROGRAM = r"(?!(?:/usr)?/(?:s?bin|lib)/|.*/(?:node|python\d?|java)$)/.*/[\w-]+"
+"""The path of what may be a wrapper script, although it has no ending."""
+_COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
+
+
+class _Known(NamedTuple):
+    """Some secret `variables` and `arguments`, and their `mask`. `names` holds those of all services."""
+
+    variables: Collection[Variable] = ()
+    arguments: Collection[str] = ()
+    mask: Mask = str
+    names: str = ""
+
+
+class Secrets:
+    """The secrets of one machine, for one request. Without a `host` no file is read."""
+
+    def __init__(self, supervisors: Iterable[Supervisor], host: Host | None) -> None:
+        self._supervisors = [one for one in supervisors if isinstance(one, HoldsSecrets)]
+        self._host, self._lock = host, Lock()
+        self._shared: Background[_Known] | None = None
+
+    def gather(self) -> "Background[_Known]":
+        """Begin to gather what is masked in all logs."""
+        with self._lock:
+            self._shared = self._shared or Background(self._of_all)
+            return self._shared
+
+    def mask_for(self, *services: Service) -> Mask:
+        """The mask for these services' logs. Their processes may hold values that their settings no longer do."""
+        shared = self.gather().result()
+        own = self._beyond(shared, [_holding_of(one) for each in services for one in each.instances or (each,)])
+        return lambda text: own.mask(shared.mask(text))
+
+    def _of_all(self) -> _Known:
+        reads = [Background(partial(_holdings_of, one)) for one in self._supervisors]
+        holdings = [holding for read in reads for holding in read.result()]
+        machine = Holding(name="", secret_files=[SECRETS_FOLDER] if holdings else ())
+        return self._beyond(_Known(names="\n".join(one.name for one in holdings)), [*holdings, machine])
+
+    def _beyond(self, known: _Known, holdings: Sequence[Holding]) -> _Known:
+        """Their secrets that are not `known` already."""
+        files, names = _Files(self._host), known.names
+        pairs = (pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
+        variables = dict.fromkeys(pair for pair in pairs if pair not in known.variables)
+        words = (word for command in {tuple(one.command) for one in holdings} for word in secret_arguments(command))
+        arguments = {word for word in words if word not in names and word not in known.arguments}
+        mask = environment_mask(list(variables), arguments) if variables or arguments else str
+        return _Known(variables, arguments, mask, names)
+
+
+def masked_lines(lines: Iterable[LogLine], mask: Mask) -> tuple[LogLine, ...]:
+    return tuple(line if (text := mask(line.text)) == line.text else evolve(line, text=text) for line in lines)
+
+
+def masked_log(log: Log, mask: Mask) -> Log:
+    lines = masked_lines(log.lines, mask)
+    return log if lines == log.lines else evolve(log, lines=lines)
+
+
+def masked_page(page: "Page", mask: Mask) -> "Page":
+    """No value is masked across a line break, so a page can be masked whole, which is far faster."""
+    text = "\n".join(page.lines)
+    return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
+
+
+def _holdings_of(supervisor: HoldsSecrets) -> list[Holding]:
+    try:
+        return list(supervisor.holdings())
+    except Exception:  # The table says that it cannot be read, and its secrets are left to their shapes.
+        _LOG.debug("a supervisor's secrets could not be gathered", exc_info=True)
+        return []
+
+
+def _holding_of(service: Service) -> Holding:
+    program = service.program
+    if service.container is not None:
+        return Holding(name=service.name, pid=service.pid)
+    command = [*filter(None, (program.path, program.script))]
+    files = program.environment_files
+    return Holding(
+        name=service.name, command=command, directory=program.directory, settings_files=files, pid=service.pid
+    )
+
+
+class _Files:
+    """Reads each file and folder once, and nothing more from a mount that has hung."""
+
+    def __init__(self, host: Host | None) -> None:
+        self._host = host
+        self._texts: dict[str, str] = {}
+        self._folders: dict[str, list[str]] = {}
+        self._hung: set[tuple[str, ...]] = set()
+
+    def variables_of(self, holding: Holding) -> list[Variable]:
+        found = [*holding.variables, *self._in_settings(holding)]
+        if holding.pid:
+            assignments = (one.partition("=") for one in self._text(f"/proc/{holding.pid}/environ").split("\0"))
+            found += [(name, value) for name, _, value in assignments]
+        for path in [*holding.secret_files, *secret_files_in(found)]:
+            files = [f"{path}/{name}" for name in self._listing(path)[:_MOST_FILES]] or [path]
+            for text in filter(None, map(self._text, files)):
+                found += [("SECRET", text.strip()), *file_variables(text)]
+        return found
+
+    def _in_settings(self, holding: Holding) -> Iterator[Variable]:
+        """The variables of its `.env` files, of the files that its command names, and of those that these name."""
+        here, command = holding.directory or "", " ".join(holding.command)
+        scripts = (word for word in holding.command[:3] if re.search(r"\.(?:py|[cm]?[jt]s|sh|rb|php)$", word))
+        folders = {here, *(posixpath.dirname(posixpath.join(here, script)) for script in scripts)} - {"", "/"}
+        usual = f"{_DOTENV}|{_COMPOSE_FILES}" if "compose" in command else _DOTENV
+        paths = [
+            f"{folder}/{name}" for folder in folders for name in self._listing(folder) if re.fullmatch(usual, name)
+        ]
+        paths += [posixpath.join(here, path) for path in (*holding.settings_files, *files_named_in(command))]
+        programs = (word for word in holding.command[:2] if re.fullmatch(_OWN_PROGRAM, word))
+        paths += [path for path in programs if self._text(path).startswith("#!")]
+        for path in paths:  # The list grows as it is gone through.
+            text, is_script = self._text(path), path.endswith(".sh") or self._text(path).startswith("#!")
+            is_compose = path.endswith((".yml", ".yaml"))
+            yield from (script_variables if is_script else compose_variables if is_compose else file_variables)(text)
+            beside = posixpath.dirname(path)
+            bases = [beside, here, *([posixpath.dirname(beside), *folders_named_in(text)[:20]] if is_script else ())]
+            names = files_named_in(text)
+            # What follows the variable in "$APP/.env" is tried from each of those.
+            names += [name.partition("/")[2] for name in names if is_script and "/" in name]
+            named = (posixpath.normpath(posixpath.join(base, name)) for name in names for base in bases)
+            paths += [one for one in dict.fromkeys(named) if one not in paths][: max(_MOST_FILES - len(paths), 0)]
+
+    def _text(self, path: str) -> str:
+        if path not in self._texts:
+            tail = self._read(path, lambda host: host.tail(path, limit=_FILE_LIMIT, scrub=lambda _: ""))
+            self._texts[path] = tail.text if tail else ""
+        return self._texts[path]
+
+    def _listing(self, folder: str) -> list[str]:
+        if folder not in self._folders:
+            self._folders[folder] = self._read(folder, lambda host: host.listdir(folder)) or []
+        return self._folders[folder]
+
+    def _read(self, path: str, read: Callable[[Host], T]) -> T | None:
+        place = tuple(path.split("/")[:3])
+        try:
+            return read(self._host) if self._host and path.startswith("/") and place not in self._hung else None
+        except HostError as error:
+            self._hung |= {place} if error.kind == "timeout" else set()
+            return None

@@ -1,0 +1,273 @@
+"""What is news between two looks: each service, supervisor and host is shown to its watch, which decides.
+
+One look serves two readers. A person who runs a check is told of a requested stop at once, and alerts are patient.
+Nothing is told of a muted subject; when the mute ends, whatever is then wrong is.
+
+Each other host has watches of its own. So while it is silent, nothing of its services changes.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from attrs import Attribute, Factory, asdict, define, evolve, field, frozen
+
+from ..loading import LoadError, load
+from ..services.identity import split_key
+from ..services.names import former_keys
+from ..services.restarts import HOUR
+from ..services.service import Service
+from ..unseen import Unseen
+from .mutes import is_muted
+from .signs import A_TIME, Moment, ServiceWatch
+from .watch import WELL, Kind, Sign, Watch
+
+_FORGET_AFTER = 7 * 86400
+
+
+@frozen
+class Change:
+    """`subject` is a service's key, or a supervisor's or a host's name; `detail` says why that one cannot be read.
+
+    Of one that is `flapping`, good news will wait until it has lasted.
+    """
+
+    kind: Kind
+    subject: str
+    service: Service | None = None
+    detail: str = ""
+    flapping: bool = False
+
+
+@frozen(kw_only=True)
+class Look:
+    """One reading. `read` and `unread` hold the prefixes of service keys; `absent` are unread and not installed.
+
+    `skimmed` holds the prefixes of which a host with 0.2 read only the problems, and the keys in `sought`. `unseen`
+    says, for each other thing that could not be looked at, why not. `muted` holds keys. From the supervisors' records,
+    `crashes` gives the time of each service's latest crash, and `stopped` the keys of those last stopped on request.
+    """
+
+    at: float
+    monotonic: float = 0
+    services: Sequence[Service]
+    read: frozenset[str]
+    unread: Mapping[str, str]
+    absent: frozenset[str]
+    skimmed: frozenset[str] = frozenset()
+    sought: frozenset[str] = frozenset()
+    unseen: Mapping[str, str] = Factory(dict)
+    muted: frozenset[str] = frozenset()
+    crashes: Mapping[str, float] = Factory(dict)
+    stopped: frozenset[str] = frozenset()
+    hosts: "Mapping[str, Look | Unseen | None] | None" = Factory(dict)
+    """Each other host's look, why there is none, or None while it is awaited. None if the hosts are not known."""
+
+    def whole(self) -> "Look":
+        """This look with its hosts' services, gaps and mutes among its own."""
+        looks = [self, *(one for one in (self.hosts or {}).values() if isinstance(one, Look))]
+        return evolve(
+            self,
+            services=tuple(service for look in looks for service in look.services),
+            unread={prefix: why for look in looks for prefix, why in look.unread.items()},
+            unseen={what: why for look in looks for what, why in look.unseen.items()},
+            muted=frozenset().union(*(look.muted for look in looks)),
+        )
+
+
+class Compared(NamedTuple):
+    """The `news` to print, the `pages` to send as alerts, and what is to be `stored` for next time."""
+
+    news: list[Change]
+    pages: list[Change]
+    stored: dict[str, Any]
+
+
+class Trouble(NamedTuple):
+    """What is wrong with a subject, and `since` when. One that is `waiting` may be a deploy, and is not paged yet."""
+
+    kind: Kind
+    since: float
+    waiting: bool = False
+
+
+@define(kw_only=True)
+class _Machine:
+    """The watches of one machine. Its `sources` are the supervisors, and its `gaps` whatever else went unseen."""
+
+    services: dict[str, ServiceWatch] = Factory(dict)
+    sources: dict[str, Watch] = Factory(dict)
+    gaps: dict[str, Watch] = Factory(dict)
+
+
+@define(kw_only=True)
+class _Stored(_Machine):
+    """What is kept from one look to the next. `clock` is the watches' own, and `links` are those to other `hosts`."""
+
+    format: Literal[2] = 2
+    at: float = field(default=0.0, validator=A_TIME)
+    monotonic: float = 0
+    clock: float = field(default=0.0, validator=A_TIME)
+    hosts: dict[str, _Machine] = Factory(dict)
+    links: dict[str, Watch] = Factory(dict)
+
+    def watches(self) -> Iterator[tuple[str, Watch]]:
+        yield from self.links.items()
+        for machine in (self, *self.hosts.values()):
+            for watches in (machine.sources, machine.gaps, machine.services):
+                yield from watches.items()
+
+
+def compare(stored: Mapping[str, Any], look: Look, *, patient: bool = False) -> Compared:
+    """With nothing stored, the news is the present problems. If `patient`, the news waits as the pages do."""
+    state = _read(stored) or _Stored()
+    # A date that was set back is no time lost. One that leaps ahead only brings true news early.
+    elapsed = max(look.at - state.at, look.monotonic - state.monotonic if state.monotonic else 0, 0)
+    state.at, state.monotonic, state.clock = look.at, look.monotonic, state.clock + min(elapsed, HOUR)
+    step = _Step(now=state.clock, elapsed=elapsed, muted=look.whole().muted, patient=patient)
+    step.machine(state, look)
+    if look.hosts is not None:
+        state.hosts = {name: state.hosts.get(name) or _Machine() for name in look.hosts}
+        state.links = {name: watch for name, watch in state.links.items() if name in look.hosts}
+    for name, seen in (look.hosts or {}).items():
+        if seen is not None:
+            silent = {name: str(seen)} if isinstance(seen, Unseen) else {}
+            step.sources(state.links, silent, is_back=name.__eq__)
+        if isinstance(seen, Look):
+            step.machine(state.hosts[name], seen)
+    return Compared(step.news, step.pages, _dump(state))
+
+
+@define(kw_only=True)
+class _Step:
+    """Shows one look to the watches, and gathers what they say."""
+
+    now: float
+    elapsed: float
+    muted: frozenset[str]
+    patient: bool
+    news: list[Change] = Factory(list)
+    pages: list[Change] = Factory(list)
+
+    def machine(self, machine: _Machine, look: Look) -> None:
+        known, moment = machine.services, Moment(look.at, self.elapsed)
+        in_use = {key.partition(":")[0] for key in known} | (look.unread.keys() - look.absent)
+        unread = {prefix: why for prefix, why in sorted(look.unread.items()) if prefix in in_use}
+        self.sources(machine.sources, unread, is_back=(look.read | look.skimmed).__contains__)
+        # What lies behind a supervisor that did not answer has not come back into view.
+        self.sources(machine.gaps, look.unseen, is_back=lambda _: not unread)
+        present = {service.key: service for service in look.services}
+        _follow_renames(known, present)
+        for key, service in present.items():
+            watch = known.setdefault(key, ServiceWatch())
+            self._show(watch, watch.sign_of(service, moment, look.crashes.get(key)), key, service)
+        for key in [key for key in known if key not in present and _was_looked_for(key, look)]:
+            watch = known[key]
+            self._show(watch, watch.sign_of_absence(moment, look.crashes.get(key), was_asked=key in look.stopped), key)
+            if _is_spent(watch) or self.now - watch.since > _FORGET_AFTER:
+                del known[key]
+
+    def sources(self, watches: dict[str, Watch], unread: Mapping[str, str], is_back: Callable[[str], bool]) -> None:
+        """`unread` says why each of those cannot be read."""
+        for name, why in unread.items():
+            self._show(watches.setdefault(name, Watch()), Sign("unreadable"), name, detail=why)
+        for name in sorted(name for name in watches if name not in unread and is_back(name)):
+            self._show(watches[name], Sign("up"), name)
+            if _is_spent(watches[name]):
+                del watches[name]
+
+    def _show(self, watch: Watch, sign: Sign, subject: str, service: Service | None = None, detail: str = "") -> None:
+        watch.see(sign, self.now)
+        if is_muted(subject, self.muted):
+            watch.outdate()
+            watch.falls = []
+            return
+        news, watch.told = watch.news(watch.told, sign, self.now, patient=self.patient)
+        page, watch.paged = watch.news(watch.paged, sign, self.now, patient=True)
+        for kind, changes in ((news, self.news), (page, self.pages)):
+            if kind == "recovered":
+                changes.append(Change(kind if isinstance(watch, ServiceWatch) else "readable", subject, service))
+            elif kind is not None:
+                why = (service and service.doubt) or "" if kind == "unverified" else detail
+                changes.append(Change(kind, subject, service, why, watch.is_flapping and kind != "crashed"))
+
+
+def _follow_renames(known: dict[str, ServiceWatch], present: Mapping[str, Service]) -> None:
+    """A service that was renamed or scaled is not gone. Its new key takes its watch, unless trouble was paged."""
+    lost = {key: watch for key, watch in known.items() if key not in present and watch.paged in WELL}
+    runs = {(split_key(key)[0], watch.pid): key for key, watch in lost.items() if watch.pid}
+    for key, service in present.items() if lost else ():
+        same_run = (runs.get((split_key(key)[0], one.pid or 0)) for one in service.instances or (service,))
+        for former in [] if key in known else [*former_keys(service), *same_run]:
+            if former in lost and former in known:
+                known[key] = evolve(known.pop(former), restarts=None)
+
+
+def _was_looked_for(key: str, look: Look) -> bool:
+    prefix = key.partition(":")[0]
+    return prefix in look.read or (prefix in look.skimmed and key in look.sought)
+
+
+def _is_spent(watch: Watch) -> bool:
+    return not watch.falls and all(one in WELL for one in (watch.condition, watch.told, watch.paged))
+
+
+def awaited(stored: Mapping[str, Any]) -> frozenset[str]:
+    """The keys of the services whose trouble has been told, and whose recovery would therefore be news."""
+    watches = (_read(stored) or _Stored()).watches()
+    return frozenset(key for key, one in watches if isinstance(one, ServiceWatch) and not _is_spent(one))
+
+
+def unresolved(stored: Mapping[str, Any]) -> dict[str, Trouble]:
+    """The subjects whose trouble has been paged, or is waiting to be."""
+    state, wrong = _read(stored) or _Stored(), {}
+    for subject, watch in state.watches():
+        since = state.at - (state.clock - watch.since)
+        if watch.trouble is not None:
+            wrong[subject] = Trouble(watch.trouble, since)
+        elif watch.condition != "starting" and watch.is_waiting(state.clock, patient=True):
+            wrong[subject] = Trouble(watch.kind, since, waiting=True)
+    return wrong
+
+
+def note_paged(stored: dict[str, Any], subjects: Collection[str]) -> None:
+    """Note that subjects which were waiting have been paged after all, with the incident that they belong to."""
+    for watch in _edited(stored, subjects):
+        watch.paged = watch.condition
+
+
+def note_repaired(stored: dict[str, Any], key: str, now: float) -> None:
+    """Note that a repair has called a service recovered. A look that began before that is then out of date."""
+    if key in awaited(stored):
+        for watch in _edited(stored, [key]):
+            watch.outdate()
+        stored["at"] = now
+
+
+def _edited(stored: dict[str, Any], subjects: Collection[str]) -> Iterable[Watch]:
+    """The watches of these subjects. Once all have been gone through, `stored` is brought up to date."""
+    if subjects and (state := _read(stored)) is not None:
+        yield from (watch for subject, watch in state.watches() if subject in subjects)
+        stored.update(_dump(state))
+
+
+def is_well_formed(stored: Mapping[str, Any]) -> bool:
+    """Whether stored data has, at every depth, the types that `compare` gave it."""
+    return _read(stored) is not None
+
+
+def _read(stored: Mapping[str, Any]) -> _Stored | None:
+    try:
+        if stored and "format" not in stored:
+            from .format_1 import migrated
+
+            stored = migrated(stored)
+        return load(_Stored, stored, ignore_unknown=True)
+    except LoadError:
+        return None
+
+
+def _dump(state: _Stored) -> dict[str, Any]:
+    def is_worth_storing(field: "Attribute[Any]", value: object) -> bool:
+        return field.name == "format" or (value != field.default and value != [])
+
+    return asdict(state, filter=is_worth_storing)

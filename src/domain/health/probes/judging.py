@@ -1,0 +1,109 @@
+"""Decides what a probe's answer and a heartbeat's age say about a service.
+
+    passed                        it is doing its job
+    failed, just after a start    a doubt that may pass by itself
+    failed, later                 a symptom
+    could not be run              a doubt
+
+A probe has failed only when several tries in a row have.
+"""
+
+from collections.abc import Sequence
+
+from ...commands import argument
+from ...quantities import duration
+from ...redaction import one_line
+from ...services.facts import Fact
+from ...services.service import Service
+from ..inspection import Observation
+from .values import Answer, Entry, Heartbeat, Probe
+
+SECONDS_BETWEEN_TRIES = 1.0
+_TRIES = 3
+"""As many as Kubernetes and Docker ask for."""
+_SLOW_TRIES, _SLOW_SECONDS = 2, 4.0
+"""Tries that each wait out a timeout have watched for longer than three quick ones, so two of them are enough."""
+_CLOCK_SKEW = 60.0
+"""How far ahead a file's time may be, as on a network mount, and still be believed."""
+_START_SLACK = 0.05
+"""Files are dated by a clock that ticks every 10 ms at worst, and a supervisor notes a start just after it."""
+
+
+def is_up(service: Service) -> bool:
+    """Whether a probe could tell more than its supervisor already has."""
+    return service.active and not service.down_or_looping
+
+
+def uptime_of(service: Service) -> float | None:
+    """A cluster has been up for as long as its oldest instance."""
+    known = (one.uptime_seconds for one in service.instances or (service,) if one.uptime_seconds is not None)
+    return max(known, default=None)
+
+
+def has_just_started(service: Service, seconds: float) -> bool:
+    """Whether its present run began within so many seconds, or has yet to finish starting."""
+    uptime = uptime_of(service)
+    starting = not service.finishes and all(one.state != "running" for one in service.instances or (service,))
+    return starting or (uptime is not None and uptime < seconds)
+
+
+def needs_another_try(answer: Answer) -> bool:
+    enough = answer.tries >= _TRIES or (answer.tries >= _SLOW_TRIES and answer.seconds >= _SLOW_SECONDS)
+    return answer.outcome == "failed" and not enough
+
+
+def judge_probe(probe: Probe, answer: Answer | None, service: Service, entry: Entry) -> Observation:
+    """`answer` is None if there was no time for a try."""
+    if answer is None:
+        return doubt("Its probe was not run: time ran out.")
+    if answer.outcome == "passed":
+        return Observation(probed=True)
+    if answer.outcome == "not_run":
+        return doubt(f"Its probe could not be run: {answer.detail}.")
+    if has_just_started(service, entry.grace_seconds):
+        return doubt(f"It has only just started, and its probe does not pass yet: {answer.detail}.", settling=True)
+    if answer.tries < _SLOW_TRIES:
+        return doubt(f"Its probe failed once, and time ran out before a second try: {answer.detail}.")
+    evidence = f"{answer.detail}, {answer.tries} times in {duration(answer.seconds)}"
+    words = {"target": probe.shown, "quoted": argument(probe.shown)}
+    return Observation(symptoms=(Fact(name=f"probe.{probe.kind}", evidence=(evidence,), words=words),))
+
+
+def is_from_an_earlier_run(beat: float, started: float | None) -> bool:
+    return started is not None and beat < started - _START_SLACK
+
+
+def judge_heartbeat(
+    heartbeat: Heartbeat, service: Service, entry: Entry, *, beat: float | None, started: float | None, now: float
+) -> Observation:
+    """`beat` is the file's time, or None if there is no such file. `started` is when the present run began."""
+    file, limit = heartbeat.file, heartbeat.max_age_seconds
+    if beat is not None and beat - now > _CLOCK_SKEW:
+        return doubt(f"Its heartbeat file {file} is dated {duration(beat - now)} ahead, so its age is not known.")
+    if beat is not None and now - beat <= limit and not is_from_an_earlier_run(beat, started):
+        return Observation(probed=True)
+    if has_just_started(service, max(entry.grace_seconds, limit)):
+        return doubt(f"It has only just started, and there is no fresh heartbeat in {file} yet.", settling=True)
+    words = {"target": file, "quoted": argument(file)}
+    if beat is None:
+        fact = Fact(name="probe.heartbeat_missing", evidence=(f"{file} does not exist",), words=words)
+    else:
+        evidence = f"{file} was last written {duration(now - beat)} ago, and the limit is {limit:g} s"
+        fact = Fact(name="probe.heartbeat_stale", evidence=(evidence,), words=words)
+    return Observation(symptoms=(fact,))
+
+
+def doubt(sentence: str, *, settling: bool = False) -> Observation:
+    return Observation(doubts=(one_line(sentence),), settling=settling)
+
+
+def together(parts: Sequence[Observation]) -> Observation:
+    """All that was seen of one service. A failure ends the settling, since waiting would not change the verdict."""
+    symptoms = tuple(fact for part in parts for fact in part.symptoms)
+    return Observation(
+        symptoms=symptoms,
+        doubts=tuple(dict.fromkeys(one for part in parts for one in part.doubts)),
+        extra_logs=tuple(dict.fromkeys(path for part in parts for path in part.extra_logs)),
+        settling=not symptoms and any(part.settling for part in parts),
+        probed=not symptoms and any(part.probed for part in parts),
+    )
