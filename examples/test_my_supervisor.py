@@ -7,13 +7,12 @@ import time
 import pytest
 
 from agent_nurse import Nurse
-from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service
+from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service, Supervisor
 from agent_nurse.testing import SupervisorContract
 
 
-class Children:
+class Children(Supervisor):
     name = "child"
-    scope = None
 
     def __init__(self, commands, folder):
         self._commands, self._folder, self._runs, self._stopped = commands, folder, {}, set()
@@ -25,9 +24,6 @@ class Children:
 
     def log(self, service, lines):
         return Log(lines=tuple(map(LogLine, (self._folder / service.name).read_text().splitlines()[-lines:])))
-
-    def dependents(self, service):
-        return ()
 
     def act(self, service, action):
         process, _ = self._runs[service.name]

@@ -12,13 +12,15 @@ import sys
 import tempfile
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from agent_nurse import Nurse
-from agent_nurse.adapters.logfiles.paging import configured_sources
+from agent_nurse.adapters.logfiles.stream import configured_streams
+from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.domain.redaction import environment_mask
-from agent_nurse.ports import Listing, Service
+from agent_nurse.ports import Listing, RunBounds, Service, Supervisor
 
 SIZE = 1 << 30
 LINES_A_SECOND = 100
@@ -27,10 +29,10 @@ ENTRIES = 500_000
 VARIABLES = {f"SETTING_{number}": f"Value-{number}-of-the-service" for number in range(15)}
 
 
-class OneFile:
+class OneFile(Supervisor):
     """A supervisor whose only service logs to one file."""
 
-    name, scope = "bench", None
+    name, log, act = "bench", None, None
 
     def __init__(self, path):
         self._path = path
@@ -38,8 +40,9 @@ class OneFile:
     def services(self, named=None):
         return Listing((Service(name="app", supervisor=self.name, state="running"),))
 
-    def log_sources(self, service, span):
-        return configured_sources(LocalHost(), [self._path], span, environment_mask(VARIABLES))
+    def streams(self, service):
+        mask = partial(environment_mask, VARIABLES)
+        return configured_streams(LocalHost(), SystemClock(), [self._path], mask=mask, runs=RunBounds())
 
 
 def stamp(second):

@@ -1,10 +1,13 @@
 """Runs slow reads side by side, and one after another where the process may have no more threads."""
 
 import mmap
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from threading import Event, Lock, Thread, active_count
 from typing import Generic, TypeVar
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 _SPARE_BYTES = 256 << 20
@@ -76,3 +79,41 @@ def _has_room() -> bool:
     except OSError:
         return False
     return True
+
+
+def side_by_side(
+    work: Callable[[K], T],
+    items: Iterable[K],
+    *,
+    at_once: int,
+    time_left: Callable[[], float] | None = None,
+    leave_behind: bool = False,
+) -> list[tuple[K, T]]:
+    """Each item with what `work` returned for it, in order, on `at_once` threads. What `work` raises is raised here.
+
+    No item is begun once `time_left` gives no more seconds. Work that has no limit of its own can be left behind, a
+    second after that. Items that were not done are left out.
+    """
+    waiting, done = deque(enumerate(items)), dict[int, tuple[K, T]]()
+
+    def take_turns() -> None:
+        while time_left is None or time_left() > 0:
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            done[number] = item, work(item)
+
+    for worker in [Background(take_turns) for _ in range(min(at_once, len(waiting)))]:
+        if time_left is not None and leave_behind:
+            with suppress(TimeoutError):
+                worker.result(max(time_left(), 0) + 1)
+        else:
+            worker.result()
+    return [pair for _, pair in sorted(done.copy().items())]
+
+
+def countdown(seconds: float, monotonic: Callable[[], float]) -> Callable[[], float]:
+    """Gives how many of those seconds are left, on that clock."""
+    deadline = monotonic() + seconds
+    return lambda: deadline - monotonic()

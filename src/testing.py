@@ -2,7 +2,8 @@
 
 from .domain.redaction import printable
 from .domain.services.names import find
-from .domain.services.service import ACTIONS, Service
+from .domain.services.observation import ACTIONS
+from .domain.services.service import Service
 from .ports import Supervisor
 
 __all__ = ["SupervisorContract"]

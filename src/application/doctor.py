@@ -11,7 +11,6 @@ from ..domain.quantities import first_few
 from ..domain.redaction import one_line
 from ..domain.services import names
 from ..domain.services.table import Table
-from ..ports.supervisor import ExaminesItself
 from .look.probe_owners import ambiguity, best_matches, could_name, matches
 from .look.survey import Survey
 from .look.triage import Rulebook
@@ -32,7 +31,7 @@ def examine_supervisors(survey: Survey, table: Table) -> Iterator[DoctorItem]:
             continue
         yield DoctorItem(label, "ok", f"{sum(service.id.owner == identity for service in table.services)} found.")
         try:
-            details += supervisor.examine() if isinstance(supervisor, ExaminesItself) else ()
+            details += supervisor.examine()
         except NurseError as error:  # It has stopped answering since.
             details.append(DoctorItem(label, "fail", str(error)))
     yield from details

@@ -19,8 +19,6 @@ from ..adapters.machine.advice import LocalAdvice
 from ..adapters.machine.clock import SystemClock, boot_id
 from ..adapters.machine.local import LocalHost, user_name
 from ..adapters.store.snapshots import FileSnapshots, MemorySnapshots
-from ..adapters.systemd.conventions import with_unit_conventions
-from ..adapters.systemd.supervisor import Systemd
 from ..application.look.counters import COUNTERS
 from ..application.look.identities import by_identity
 from ..application.look.survey import Survey
@@ -85,12 +83,11 @@ class Wiring:
             if self.folder is None
             else FileSnapshots(self.folder)
         )
-        with_local_advice = LocalAdvice(self.host)
         self.survey = Survey(
-            by_identity(supervisors, system_is=Systemd.name),
+            by_identity(supervisors, system_is="systemd"),
             self.clock,
             self._snapshots,
-            lambda service: with_local_advice(with_unit_conventions(service)),
+            LocalAdvice(self.host),
             self._hint,
             frozenset(recording.snapshots.get(ELSEWHERE, ())) if recording else None,
         )

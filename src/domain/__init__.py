@@ -18,36 +18,25 @@ if TYPE_CHECKING:
     from .diagnosis.rules import RuleSet
     from .doctor import DoctorItem
     from .errors import AbsentError, NurseError
+    from .gaps import Gap, Unseen
     from .hosts.values import HostCount, HostStatus, Installation
     from .logs.excerpt import Excerpt, ExcerptLine
     from .recorded import Recorded
     from .redaction import one_line, redact
     from .repair.guards import Policy, check_cooldown, check_guards
     from .repair.values import Deed, Lineage, Outcome, Plan, Record, Refusal, Repair, Stamp
+    from .services.exits import Exit, ExitReason
     from .services.facts import Fact
-    from .services.identity import Scope, ServiceId, SupervisorId
+    from .services.identity import Naming, Scope, ServiceId, SupervisorId
+    from .services.observation import ACTIONS, Action, Container, Observation, ProcessScope, Program, Schedule, State
     from .services.restarts import RestartHistory, RestartRate, is_crash_loop, rate_from_events, rate_from_history
-    from .services.service import (
-        ACTIONS,
-        Action,
-        Container,
-        Exit,
-        ExitReason,
-        Health,
-        ProcessScope,
-        Program,
-        Schedule,
-        Service,
-        State,
-        Verdict,
-    )
+    from .services.service import Health, Service, Verdict
     from .services.table import Table, Unread
     from .stalls.calls import ToolCall
     from .stalls.detector import Stall, StallDetector
     from .stalls.hashing import call_hash, result_hash
     from .stalls.routes import Leader, Route, choose_route
     from .timeline.values import Event, PriorChange, Timeline
-    from .unseen import Unseen
 
 __all__ = [
     "ACTIONS",
@@ -70,6 +59,7 @@ __all__ = [
     "Fact",
     "Factor",
     "Finding",
+    "Gap",
     "Health",
     "HostCount",
     "HostStatus",
@@ -77,8 +67,10 @@ __all__ = [
     "Leader",
     "Lineage",
     "Mute",
+    "Naming",
     "News",
     "NurseError",
+    "Observation",
     "Outcome",
     "PendingNews",
     "Plan",
@@ -140,7 +132,7 @@ export_lazily(
         ".errors": "AbsentError NurseError",
         ".services.facts": "Fact",
         ".hosts.values": "HostCount HostStatus Installation",
-        ".services.identity": "Scope ServiceId SupervisorId",
+        ".services.identity": "Naming Scope ServiceId SupervisorId",
         ".logs.excerpt": "Excerpt ExcerptLine",
         ".alerts.news": "News PendingNews",
         ".recorded": "Recorded",
@@ -148,14 +140,15 @@ export_lazily(
         ".repair.guards": "Policy check_cooldown check_guards",
         ".repair.values": "Outcome Deed Lineage Plan Record Refusal Repair Stamp",
         ".services.restarts": "RestartHistory RestartRate is_crash_loop rate_from_events rate_from_history",
-        ".services.service": "Action ExitReason Health State ACTIONS Container Exit ProcessScope Program Schedule "
-        "Service Verdict",
+        ".services.exits": "Exit ExitReason",
+        ".services.observation": "Action State ACTIONS Container Observation ProcessScope Program Schedule",
+        ".services.service": "Health Service Verdict",
         ".stalls.calls": "ToolCall",
         ".stalls.detector": "Stall StallDetector",
         ".stalls.hashing": "call_hash result_hash",
         ".stalls.routes": "Leader Route choose_route",
         ".services.table": "Table Unread",
         ".timeline.values": "Event PriorChange Timeline",
-        ".unseen": "Unseen",
+        ".gaps": "Gap Unseen",
     },
 )

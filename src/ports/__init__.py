@@ -1,26 +1,22 @@
-"""What the core needs from outside, and the values that cross. Implement these to add a supervisor."""
+"""What the core needs from outside, and the values that cross. Inherit from Supervisor to add one."""
 
 from ..domain.logs.lines import Glimpse, Log, LogLine
-from ..domain.repair.values import Effects, Footprint, Hazard, Plan, Refusal
+from ..domain.logs.pages import Page, When
+from ..domain.logs.streams import LastWords, LogStream, RunBounds
+from ..domain.moments import Span
+from ..domain.repair.values import Effects, Footprint, Hazard, Order, Orders, Plan, Refusal
+from ..domain.services.exits import Exit
 from ..domain.services.facts import Fact
 from ..domain.services.restarts import RestartHistory, RestartRate
-from ..domain.services.service import Exit, Service
+from ..domain.services.runs import Run
+from ..domain.services.service import Service
 from .approver import Approver, AsyncApprover
 from .clock import Clock
 from .host import Caller, FileInfo, Host, HostError, Output, Space, Tail
 from .ledger import Ledger
 from .reviewer import AsyncReviewer, Reviewer
 from .snapshots import Snapshots
-from .supervisor import (
-    ExaminesItself,
-    ForeseesEffects,
-    GlimpsesLogs,
-    Listing,
-    ListsTrouble,
-    ReloadsDefinitions,
-    RunsUnderOthers,
-    Supervisor,
-)
+from .supervisor import Holding, Listing, RunRecord, Sources, Supervisor
 
 __all__ = [
     "Approver",
@@ -29,33 +25,39 @@ __all__ = [
     "Caller",
     "Clock",
     "Effects",
-    "ExaminesItself",
     "Exit",
     "Fact",
     "FileInfo",
     "Footprint",
-    "ForeseesEffects",
     "Glimpse",
-    "GlimpsesLogs",
     "Hazard",
+    "Holding",
     "Host",
     "HostError",
+    "LastWords",
     "Ledger",
     "Listing",
-    "ListsTrouble",
     "Log",
     "LogLine",
+    "LogStream",
+    "Order",
+    "Orders",
     "Output",
+    "Page",
     "Plan",
     "Refusal",
-    "ReloadsDefinitions",
     "RestartHistory",
     "RestartRate",
     "Reviewer",
-    "RunsUnderOthers",
+    "Run",
+    "RunBounds",
+    "RunRecord",
     "Service",
     "Snapshots",
+    "Sources",
     "Space",
+    "Span",
     "Supervisor",
     "Tail",
+    "When",
 ]

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from ..domain.alerts.messages import Letter
 from ..domain.alerts.reports import Alert
 from ..domain.errors import NurseError
-from ..domain.services.service import Service
 from .snapshots import Snapshots
 
 
@@ -52,11 +51,3 @@ class LastingSnapshots(Snapshots, Protocol):
     @property
     def fault(self) -> NurseError | None:
         """Why the store could not be used, if that has happened."""
-
-
-@runtime_checkable
-class NamesNeeds(Protocol):
-    """Optional for a Supervisor. Without it, an alert links two services only by what their diagnoses say."""
-
-    def needs(self, service: Service) -> Sequence[str]:
-        """The keys of the services that `service` is declared to depend on. Raises NurseError if that is unknown."""

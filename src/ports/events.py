@@ -1,11 +1,11 @@
 """Where events come from, and where they are kept."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
+from ..domain.gaps import Gap
 from ..domain.logs.lines import LogLine
 from ..domain.timeline.occurrences import LogFile, Occurrence
-from ..domain.unseen import Unseen
 
 
 class Past(Protocol):
@@ -20,7 +20,7 @@ class Past(Protocol):
         """The moment from which nothing is known to be missing. It is infinite if nothing could be read."""
 
     @property
-    def unseen(self) -> Sequence[Unseen]:
+    def unseen(self) -> Sequence[Gap]:
         """Why the record, or part of it, could not be read. That it simply begins late is not said here."""
 
     @property
@@ -35,17 +35,6 @@ class Past(Protocol):
 
     def is_masked(self, crash: Occurrence) -> bool:
         """Whether the service's secrets were masked in its lines. A deleted service's are no longer known."""
-
-
-@runtime_checkable
-class KeepsRecords(Protocol):
-    """Optional for a Supervisor. Without it, a timeline has only each service's latest start, exit and restarts."""
-
-    def past(self, since: float, until: float, named: str | None = None) -> Past:
-        """Its record of that time, in epoch seconds. Given a service's name, it may leave out the others.
-
-        Raises AbsentError if the supervisor is not in use here.
-        """
 
 
 class EventStore(Protocol):

@@ -11,5 +11,5 @@ class Inspector(Protocol):
     def __call__(self, services: Sequence[Service], *, whole: bool) -> Inspection:
         """Look at these services, changing none. With `whole` they are a whole table, and the machine counts too.
 
-        A look that fails is a doubt or an `Unseen`, not an error. Inspectors run side by side.
+        A look that fails is a doubt or an `Gap`, not an error. Inspectors run side by side.
         """

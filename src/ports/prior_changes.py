@@ -1,14 +1,12 @@
-"""What is needed to tell what changed before a failure: when files changed, and how a service's runs went."""
+"""When files changed, which is needed to tell what changed before a failure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from stat import S_ISREG
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from attrs import frozen
 
-from ..domain.services.service import Service
-from ..domain.timeline.onset import PastRun
 from .host import Host, HostError
 
 
@@ -58,29 +56,3 @@ def real_path(host: Host, path: str) -> str:
     with suppress(HostError, KeyError):
         return dates_of(host, {"path": path}).found["path"].target
     return path
-
-
-class Sources(NamedTuple):
-    """What a service is made from, beyond its `Program`. The files need not exist, and `command` is never shown.
-
-    For a container, `directory` and `mounts` are where this machine has its folder and what else is mounted into it.
-    `started` is when its latest run began to read all this, where that is dated more exactly than its exit.
-    """
-
-    command: Sequence[str] = ()
-    definition_files: Sequence[str] = ()
-    environment_files: Sequence[str] = ()
-    directory: str | None = None
-    mounts: Sequence[str] = ()
-    started: float | None = None
-
-
-@runtime_checkable
-class RecallsThePast(Protocol):
-    """Optional for a Supervisor. Without it, only `Service.program` and the present lifetime's restarts are known."""
-
-    def sources(self, service: Service) -> Sources:
-        """Reads nothing."""
-
-    def past_runs(self, service: Service) -> Sequence[PastRun]:
-        """Its latest runs that are over, oldest first, across deliberate restarts. Empty if they cannot be read."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
+from ..domain.gaps import Gap
 from ..domain.health.processes.readings import Activity, Listening, Process, ProcessTable, Queue
-from ..domain.services.service import ProcessScope
-from ..domain.unseen import Unseen
+from ..domain.services.observation import ProcessScope
 
 Scopes = Mapping[str, ProcessScope]
 """Where the processes of interest are, by key. A recording keeps nothing of the others."""
@@ -51,5 +51,5 @@ class Processes(Protocol):
     def ephemeral_ports(self) -> range:
         """The ports that the kernel picks from, for a program that asks for any."""
 
-    def other_supervisors(self, table: ProcessTable, sockets: Sequence[Listening]) -> Sequence[Unseen]:
+    def other_supervisors(self, table: ProcessTable, sockets: Sequence[Listening]) -> Sequence[Gap]:
         """The supervisors that run here and are not the caller's, each with the command that looks at it."""

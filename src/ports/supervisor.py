@@ -1,50 +1,144 @@
-"""Something that keeps services running."""
+"""The base class of whatever keeps services running, and the values that it hands over."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from math import inf
+from typing import NamedTuple
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from ..domain.doctor import DoctorItem
+from ..domain.errors import NurseError
+from ..domain.gaps import Gap
 from ..domain.logs.lines import Glimpse, Log
+from ..domain.logs.pages import Page, Source
+from ..domain.logs.streams import LogStream
+from ..domain.logs.whole_log import LogAsStream
+from ..domain.moments import Span
 from ..domain.repair.values import Effects, Footprint, Orders
 from ..domain.services.identity import Scope
-from ..domain.services.service import Action, Service
-from ..domain.unseen import Unseen
+from ..domain.services.observation import Action
+from ..domain.services.runs import Run
+from ..domain.services.service import Service
+
+Glimpses = Callable[[Sequence[Service], float], Mapping[str, Glimpse]]
+"""Does what `Supervisor.glimpses` does."""
 
 
 @frozen
 class Listing:
-    """A supervisor's services, and a warning for each thing about them that could not be read."""
+    """A supervisor's services, with `warnings` about them, and a gap in `unseen` for each part that is missing."""
 
     services: tuple[Service, ...]
     warnings: tuple[str, ...] = ()
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[Gap, ...] = ()
 
 
-class Supervisor(Protocol):
-    """Reading never changes a service, and never starts the supervisor. No two may share both name and scope."""
+@frozen(kw_only=True)
+class RunRecord:
+    """What a supervisor's own record holds: each service's `runs`, oldest first, under its name.
 
-    @property
-    def name(self) -> str:
-        """The `supervisor` of its services, and the prefix of their qualified names."""
+    The services need not exist any more, and the runs may go beyond the time that was asked about.
+    """
 
-    @property
-    def scope(self) -> Scope | None:
-        """A "system" supervisor is listed only on request."""
+    runs: Mapping[str, Sequence[Run]] = Factory(dict)
+    whole_since: float = 0
+    """The moment from which nothing is known to be missing. It is infinite if nothing could be read."""
+    gaps: Sequence[Gap] = ()
+    """Why the record, or part of it, could not be read. That it simply begins late is not said here."""
+    jobs: Collection[str] = ()
+    """The names of the services that start and end as a matter of routine, and have no `Service.schedule`."""
+    boots: Sequence[float] = ()
+    """When the machine was started."""
+    streams_of: Callable[[Run], Sequence[LogStream]] | None = None
+    """Where a run wrote, the likeliest to hold an error first. By default that is its service's `streams`.
 
+    It is asked once for each instance of a service. Instances that share a file should get the same stream.
+    """
+    read_ahead: Callable[[Sequence[Run]], None] | None = None
+    """It is told of all the crashes whose last words are about to be asked for, so that one read can serve them."""
+
+
+class _Source(LogStream):
+    def __init__(self, sources: Callable[[Span], Sequence[Source]], number: int) -> None:
+        self._sources, self._number = sources, number
+        self.name, _, self.instance = sources(Span())[number]
+
+    def pages(self, span: Span, lines: int | None = None) -> Iterator[Page]:
+        return iter(self._sources(span)[self._number].pages)
+
+    def glimpse(self) -> None:
+        pass
+
+
+@frozen(kw_only=True, repr=False)
+class Holding:
+    """Where one service's secrets are. It is used to mask logs, and is never shown, stored or recorded.
+
+    Paths are this machine's, or relative to `directory`, in which a `.env` is looked for. `settings_files` hold
+    variables. Each of `secret_files` is one secret, or a folder of them. `pid` is a process whose variables count too.
+    """
+
+    name: str
+    variables: Sequence[tuple[str, str]] = ()
+    command: Sequence[str] = ()
+    directory: str | None = None
+    settings_files: Sequence[str] = ()
+    secret_files: Sequence[str] = ()
+    pid: int | None = None
+
+
+class Sources(NamedTuple):
+    """What a service is made from, beyond its `Program`. The files need not exist, and `command` is never shown.
+
+    For a container, `directory` and `mounts` are where this machine has its folder and what else is mounted into it.
+    `started` is when its latest run began to read all this, where that is dated more exactly than its exit.
+    """
+
+    command: Sequence[str] = ()
+    definition_files: Sequence[str] = ()
+    environment_files: Sequence[str] = ()
+    directory: str | None = None
+    mounts: Sequence[str] = ()
+    started: float | None = None
+
+
+class Supervisor(ABC):
+    """Something that keeps services running. Give it a `name`, and implement `services`, `log` and `act`.
+
+    Every other method has a default, and is there for a supervisor that can tell more. Only `act` and
+    `reload_definitions` change anything, and no method starts the supervisor itself.
+    """
+
+    name: str
+    """The `supervisor` of its services, and the prefix of their keys. No two may share both name and scope."""
+    scope: Scope | None = None
+    """Tells a user's manager from the system's. Of a "system" one only the problems are listed, unless asked for."""
+    label: str = ""
+    """What people call its services, such as "user units". By default that is its name."""
+    optional_suffix: str = ""
+    """An ending that may be left off its services' names."""
+    yields_names: bool = False
+    """Whether a bare name means one of its services only where no other supervisor has one of that name."""
+    is_started_by_others: bool = False
+    """Whether other supervisors' services may start its own, as a unit does with `docker run`. See `started_by`."""
+
+    # Required
+
+    @abstractmethod
     def services(self, named: str | None = None) -> Listing:
         """Every service. Given a name, it may save time by leaving out those not called that.
 
-        Raises NurseError when the supervisor is absent, hung or unreadable.
+        Raises NurseError when the supervisor is hung or unreadable, and AbsentError when it is not in use here.
         """
 
+    @abstractmethod
     def log(self, service: Service, lines: int) -> Log:
-        """About `lines` recent lines per stream. A log that cannot be read is a warning, not an error."""
+        """The last `lines` lines of each stream, or all if there are fewer. One that cannot be read is a warning."""
 
-    def dependents(self, service: Service) -> Sequence[Service]:
-        """The running services that stop when `service` does. Raises NurseError if that cannot be told."""
-
+    @abstractmethod
     def act(self, service: Service, action: Action) -> bool:
         """Do one of `service.actions` to that service alone. Only the repair guards call this.
 
@@ -52,87 +146,91 @@ class Supervisor(Protocol):
         rejected the request. A service that starts and then dies is no rejection.
         """
 
+    # The past
 
-@runtime_checkable
-class GlimpsesLogs(Protocol):
-    """Optional for a Supervisor. Without it, a list reads each running service's log with `log`."""
+    def streams(self, service: Service) -> Sequence[LogStream]:
+        """Every stream of its log, its instances' and its `extra_logs` included. By default `log` is the only one.
 
-    def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
-        """The ends of these running services' logs by key, within `seconds`. One left out is read with `log`."""
+        A search reads these, and so does a list. Raises NurseError if they cannot be told.
+        """
+        if hasattr(self, "log_sources"):
+            return [
+                _Source(partial(self.log_sources, service), n) for n in range(len(self.log_sources(service, Span())))
+            ]
+        return [LogAsStream(service, self.log)]
 
+    def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
+        """Its record of that time, in epoch seconds. Given a service's name, it may leave out the others.
 
-@runtime_checkable
-class ReadsLogsAhead(Protocol):
-    """Optional for a Supervisor that can start on its logs before it knows all about its services."""
+        None if it keeps none: the timeline is then made from what each look sees. Raises as `services` does.
+        """
+        return None
 
-    def services_and_logs(self) -> tuple[Listing, GlimpsesLogs]:
-        """As `services`, with what gives the glimpses of this one look."""
+    def recent_runs(self, service: Service) -> Sequence[Run]:
+        """The service's latest runs that are over, oldest first. They date the first failure of a loop."""
+        with suppress(NurseError):
+            if record := self.runs(0, inf, service.name):
+                return sorted(
+                    (run for run in record.runs.get(service.name, ()) if run.ended), key=lambda run: run.ended or 0
+                )
+        return ()
 
+    # What a service is made from
 
-@runtime_checkable
-class ListsTrouble(Protocol):
-    """Optional for a Supervisor of system scope, whose problems are then told though it was not asked for."""
+    def sources(self, service: Service) -> Sources:
+        """The files whose change may explain a failure, beyond its `Program`. This asks the machine nothing."""
+        return Sources()
 
-    def troubled(self, also: Sequence[str] = ()) -> Listing:
-        """The services that may be down, found cheaply, and those named in `also`. Raises as `services` does."""
+    def holdings(self) -> Iterable[Holding]:
+        """Where each service's secrets are, so that they are masked in every log. Raises as `services` does."""
+        return ()
 
+    def needs(self, service: Service) -> Sequence[str]:
+        """The keys of the services that it is declared to need. An alert names those that are down as its root."""
+        return ()
 
-@runtime_checkable
-class ForeseesEffects(Protocol):
-    """Optional for a Supervisor. Without it, a plan knows only of `dependents`, for a stop or a restart."""
+    # What a repair would do. Each of these raises NurseError, which refuses the repair, if it cannot tell.
+
+    def dependents(self, service: Service) -> Sequence[Service]:
+        """The running services that stop when `service` does."""
+        return ()
 
     def effects(self, service: Service, action: Action) -> Effects:
-        """What else the action would do. Raises NurseError, which refuses the repair, if that cannot be told."""
-
-
-@runtime_checkable
-class ReloadsDefinitions(Protocol):
-    """For a Supervisor whose `Effects` can say `reloads_definitions`."""
-
-    def reload_definitions(self) -> None:
-        """Read edited definitions again, and start or stop nothing. Raises NurseError if that is rejected."""
-
-
-@runtime_checkable
-class RunsUnderOthers(Protocol):
-    """Optional for a Supervisor that may itself be another supervisor's service, as pm2 is under systemd."""
+        """What else the action would do. By default a stop or a restart takes down its `dependents`."""
+        return Effects(takes_down=tuple(self.dependents(service)) if action in ("stop", "restart") else ())
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
-        """Its services that would go down with that one. Raises NurseError if some would, and cannot be named."""
-
-
-@runtime_checkable
-class TakesOrders(Protocol):
-    """Optional for a Supervisor with a client, such as `systemctl`, that any service's commands may call."""
+        """Its services that go down with another supervisor's, as pm2's apps do with the unit that runs pm2."""
+        return ()
 
     def orders_in(self, footprint: Footprint) -> Orders:
-        """What those commands ask of it. Raises NurseError if they would take services down that cannot be named."""
-
-
-@runtime_checkable
-class StartedByCommands(Protocol):
-    """Optional for a Supervisor whose services another's may start, as a unit does with `docker run`."""
+        """What a service's commands ask of it by way of its client, such as `systemctl`."""
+        return Orders()
 
     def started_by(self, footprint: Footprint, services: Sequence[Service]) -> Sequence[Service]:
         """Those of its `services` that the footprint's commands start, or that its processes are attached to."""
+        return ()
 
+    def reload_definitions(self) -> None:
+        """Read edited definitions again, starting and stopping nothing. It is called if `Effects` asks for that."""
+        return
 
-@runtime_checkable
-class YieldsNames(Protocol):
-    """Optional for a Supervisor that must not take over the bare names by which others' services are known."""
-
-    @property
-    def yields_names(self) -> bool:
-        """If true, a bare name means one of its services only where no other supervisor has one of that name."""
-
-
-@runtime_checkable
-class ExaminesItself(Protocol):
-    """Optional for a Supervisor that has more to tell `nurse doctor` than whether it answers."""
-
-    @property
-    def label(self) -> str:
-        """What doctor calls it."""
+    # Doctor
 
     def examine(self) -> Sequence[DoctorItem]:
         """The state of whatever else it depends on, such as access to its logs. Called only if it answered."""
+        return ()
+
+    # Shortcuts for large machines
+
+    def troubled(self, also: Sequence[str] = ()) -> Listing:
+        """At least the services that may be down, and those named in `also`. It is asked of a "system" supervisor."""
+        return self.services()
+
+    def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
+        """The ends of many running services' logs at once, by key, within `seconds`. The rest are read one by one."""
+        return {}
+
+    def services_and_logs(self) -> tuple[Listing, Glimpses]:
+        """`services` and `glimpses` for one look, where the logs can be begun on before the listing is done."""
+        return self.services(), self.glimpses

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from ..domain.quantities import duration, size
+from ..domain.services.observation import Schedule
 from ..domain.services.restarts import restarts_in_words
-from ..domain.services.service import Schedule, Service
+from ..domain.services.service import Service
 from .style import in_words
 
 _PORTS_SHOWN = 3

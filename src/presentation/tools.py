@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from ..domain.errors import NurseError
 from ..domain.logs.lines import DEFAULT_LINES, EXCERPT_LINES, MAX_LINES
 from ..domain.redaction import one_line
-from ..domain.services.service import ACTIONS
+from ..domain.services.observation import ACTIONS
 from .style import in_words
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agent_nurse import Nurse, NurseError, bootstrap
-from agent_nurse.domain import DoctorItem, Event, Excerpt, ExcerptLine, Mute, Table, Timeline, Unseen
+from agent_nurse.domain import DoctorItem, Event, Excerpt, ExcerptLine, Gap, Mute, Table, Timeline
 from agent_nurse.entrypoints.hermes import slash
 from agent_nurse.presentation.chat import past, services
 from agent_nurse.presentation.chat.request import Request
@@ -72,7 +72,7 @@ def test_among_200_problems_each_cause_is_explained_and_the_rest_are_counted(pm2
 
 
 def test_what_is_unverified_unseen_or_muted_is_said():
-    unseen = Unseen(what="system units", why="The bus refused.", next_step="Run `nurse doctor`.")
+    unseen = Gap(what="system units", why="The bus refused.", next_step="Run `nurse doctor`.")
     table = Table(services=(service(state="unknown"),), unverified=("pm2:api",), unseen=(unseen,), covered=("pm2",))
     mutes = [Mute(service="pm2:api", until=NOON)]
     for reply in (services.overview_reply(table, (), mutes), services.list_reply(table, mutes)):
@@ -85,7 +85,7 @@ def test_what_is_unverified_unseen_or_muted_is_said():
 def test_when_nothing_else_fits_what_is_not_known_is_still_counted():
     long = HOSTILE * 20
     rows = [one(f"{n}{long}", doubts=(f"{n} {long}",)) for one in (crashed, service) for n in range(200)]
-    unseen = tuple(Unseen(what=long, why=long, next_step=long) for _ in range(50))
+    unseen = tuple(Gap(what=long, why=long, next_step=long) for _ in range(50))
     table = Table(services=tuple(rows), unseen=unseen, warnings=(long,))
     reply = safe(services.overview_reply(table, (), [Mute(service=long, until=NOON)] * 50))
     assert [label for label in ("more problems", "Unverified: ", "Not seen: ", "Muted: ") if label not in reply] == []

@@ -16,7 +16,8 @@ from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.logs.lines import RECENT_LINES, Log
-from agent_nurse.domain.services.service import Exit, Service
+from agent_nurse.domain.services.exits import Exit
+from agent_nurse.domain.services.service import Service
 
 NOW = 1_780_000_000.0
 RESTART = NOW - 99.5
@@ -59,10 +60,11 @@ def test_a_glimpse_leaves_out_earlier_runs(write):
     assert ([line.text for line in glimpse.lines], glimpse.whole) == (["ready"], True)
 
 
-@pytest.mark.parametrize(("rotated_at", "glimpsed"), [(NOW, False), (RESTART - 60, True)])
-def test_only_a_full_read_follows_a_rotation(write, rotated_at, glimpsed):
+@pytest.mark.parametrize(("rotated_at", "glimpsed"), [(NOW, ["FATAL"]), (RESTART - 60, [])])
+def test_a_glimpse_follows_a_rotation_within_the_run(write, rotated_at, glimpsed):
     write("out__2026-05-01_00-00-00.log", ["FATAL"], at=rotated_at)
-    assert (glimpse_files(LocalHost(), {"stdout": write("out.log", [])}, FIRST_RUN) is not None) == glimpsed
+    glimpse = glimpse_files(LocalHost(), {"stdout": write("out.log", [])}, FIRST_RUN)
+    assert [line.text for line in glimpse.lines] == glimpsed
 
 
 @pytest.mark.parametrize(

@@ -4,16 +4,20 @@ import gzip
 import json
 import os
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.logfiles import paging
+from agent_nurse.adapters.logfiles import reading, stream
+from agent_nurse.adapters.logfiles.stream import configured_streams
+from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.domain.logs import search
 from agent_nurse.domain.redaction import environment_mask
+from agent_nurse.ports import RunBounds
 from support.fakes import FakeSupervisor, service
 
 START = datetime(2025, 3, 1, tzinfo=UTC).timestamp()
@@ -25,9 +29,10 @@ class WithFiles(FakeSupervisor):
         super().__init__(service())
         self.folder = folder
 
-    def log_sources(self, service, span):
+    def streams(self, service):
         paths = sorted(map(str, self.folder.glob("*.log"))) or [str(self.folder / "gone.log")]
-        return paging.configured_sources(LocalHost(), paths, span, environment_mask({"BOT_TOKEN": OWN_VALUE}))
+        mask = partial(environment_mask, {"BOT_TOKEN": OWN_VALUE})
+        return configured_streams(LocalHost(), SystemClock(), paths, mask=mask, runs=RunBounds())
 
 
 def stamp(second):
@@ -98,7 +103,8 @@ def test_a_right_guess_at_a_secret_gets_the_answer_of_a_wrong_one(nurse, log, li
 
 
 def test_the_middle_of_a_key_is_masked_wherever_a_page_ends(nurse, log, monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_BYTES", 512)
+    for module in (reading, stream):
+        monkeypatch.setattr(module, "BLOCK_BYTES", 512)
     body = [f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8c{number:02}" for number in range(25)]
     marker = "-----{} PRIVATE KEY-----"
     write(log, ["before", marker.format("BEGIN"), *body, marker.format("END"), "after"])
@@ -185,9 +191,9 @@ def test_a_missing_log_is_an_error_and_not_an_empty_one(nurse):
         nurse.logs("api")
 
 
-def test_a_supervisor_that_gives_only_recent_lines_is_searched_and_said_to_be_partial():
+def test_a_supervisor_that_gives_only_recent_lines_is_searched_through_those():
     excerpt = Nurse([FakeSupervisor(service(), logs={"api": "one\ntwo\nthree"})]).logs("api", grep="t")
-    assert (texts(excerpt), excerpt.complete) == (["two", "three"], False)
+    assert (texts(excerpt), excerpt.complete) == (["two", "three"], True)
 
 
 @pytest.mark.parametrize(

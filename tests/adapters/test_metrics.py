@@ -2,7 +2,7 @@
 
 import re
 
-from agent_nurse.domain import Table, Unseen, Verdict
+from agent_nurse.domain import Gap, Table, Verdict
 from agent_nurse.presentation.metrics import render_metrics
 from support.box import ROOT
 from support.fakes import crashed, service
@@ -16,7 +16,7 @@ def samples(*services, **table):
 
 
 def test_health_cause_restarts_and_what_is_unseen():
-    gap = Unseen(what="user units", why="No bus.", next_step="Log in.")
+    gap = Gap(what="user units", why="No bus.", next_step="Log in.")
     found = samples(crashed(restarts=7, verdict=Verdict(cause="port_in_use")), service("db"), unseen=(gap, gap))
     expected = {
         'nurse_service_health{service="pm2:api",health="down"}': "1",

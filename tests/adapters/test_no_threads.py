@@ -7,7 +7,7 @@ import pytest
 
 from agent_nurse import Nurse
 from agent_nurse.adapters.config.service_entries import read_entry
-from agent_nurse.adapters.docker.sockets import find_socket
+from agent_nurse.adapters.docker.presence import find_socket
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.probes.local import try_probe
 from agent_nurse.background import Background, NoThreadError

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent_nurse.adapters.logfiles.reading import Piece
+from agent_nurse.adapters.logfiles.rotation import Piece
 from agent_nurse.adapters.pm2 import dump, rpc
 from agent_nurse.adapters.pm2.processes import parse_processes
 from agent_nurse.adapters.pm2.saved import fate_of, past_in

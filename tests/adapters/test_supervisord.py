@@ -12,7 +12,7 @@ import pytest
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.supervisord import config, history, main_log, places
+from agent_nurse.adapters.supervisord import config, history, main_log, presence
 from agent_nurse.adapters.supervisord.supervisor import Supervisord
 from agent_nurse.domain.errors import NoTraceError
 from agent_nurse.ports import HostError
@@ -77,7 +77,7 @@ def test_a_broken_configuration_is_named_and_not_quoted(tmp_path):
     ],
 )
 def test_the_file_that_a_command_line_names(command, file):
-    assert places.config_option(command.split()) == file
+    assert presence.config_option(command.split()) == file
 
 
 def logged(*lines, now=1_800_000_000):
@@ -210,7 +210,7 @@ def test_another_users_daemon_is_not_taken_for_absent(monkeypatch):
     monkeypatch.delenv("SUPERVISORD_CONFIG", raising=False)
 
     def find(option, socket="/srv/supervisor.sock.375"):
-        return places.find_places(BesideAnotherUsersDaemon(option, socket), None)
+        return presence.find_places(BesideAnotherUsersDaemon(option, socket), None)
 
     assert find("/srv/main.conf") == ("/srv/main.conf",)
     with pytest.raises(NurseError, match="Another user's supervisord is running"):
@@ -230,5 +230,5 @@ def test_a_daemon_that_cannot_be_searched_for_is_not_taken_for_absent(monkeypatc
 
     monkeypatch.delenv("SUPERVISORD_CONFIG", raising=False)
     with pytest.raises(NurseError, match=said) as raised:
-        places.find_places(WithoutPgrep("/srv/main.conf", socket), None)
+        presence.find_places(WithoutPgrep("/srv/main.conf", socket), None)
     assert isinstance(raised.value, NoTraceError) == (said != "pgrep")

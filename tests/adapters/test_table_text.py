@@ -3,7 +3,7 @@
 import pytest
 
 from agent_nurse import Table
-from agent_nurse.domain import RestartHistory, RestartRate, Schedule, Unseen, Verdict
+from agent_nurse.domain import Gap, RestartHistory, RestartRate, Schedule, Verdict
 from agent_nurse.entrypoints.cli.main import main
 from agent_nurse.presentation.status import details
 from agent_nurse.presentation.style import Style
@@ -51,7 +51,7 @@ def test_the_table_fits_80_columns_and_keeps_names_whole(name):
         {"covered": ()},
         {"unverified": ("pm2:api",)},
         {"elsewhere": (crashed(),)},
-        {"unseen": (Unseen(what="pm2", why="It hangs.", next_step="Wait."),)},
+        {"unseen": (Gap(what="pm2", why="It hangs.", next_step="Wait."),)},
     ],
 )
 def test_no_problems_is_said_only_when_it_is_known(gap):

@@ -93,7 +93,7 @@ def test_an_incident_is_one_message_and_what_is_unrelated_is_another(machine, mo
     ],
 )
 def test_what_links_services_to_a_root(machine, root, ports, log, said):
-    machine.kill(root, usual_ports=ports, optional_suffix=".service")
+    machine.kill(root, usual_ports=ports)
     machine.fail(log, *APPS)
     first, *rest = machine.check()
     if said:

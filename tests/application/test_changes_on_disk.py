@@ -7,7 +7,8 @@ import pytest
 
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.bootstrap import Wiring
-from agent_nurse.domain.services.service import Exit, Program
+from agent_nurse.domain.services.exits import Exit
+from agent_nurse.domain.services.observation import Program
 from support.box import sh
 from support.fakes import FakeSupervisor, crashed, service
 

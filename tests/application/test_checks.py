@@ -2,7 +2,7 @@ import pytest
 
 from agent_nurse import Nurse
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.domain.services.service import Program
+from agent_nurse.domain.services.observation import Program
 from agent_nurse.ports import HostError
 from support.fakes import FakeSupervisor, crashed
 

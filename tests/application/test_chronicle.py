@@ -1,12 +1,9 @@
 """The timeline and what checks keep, with supervisors of a user's own."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from agent_nurse import Nurse
-from agent_nurse.domain.timeline.occurrences import Occurrence
-from agent_nurse.ports import Exit
+from agent_nurse.ports import Exit, Run, RunRecord
 from support.fakes import RECORDINGS, FakeClock, FakeSupervisor, crashed, service
 
 PORT = "Error: listen EADDRINUSE: address already in use :::3000"
@@ -15,12 +12,11 @@ PORT = "Error: listen EADDRINUSE: address already in use :::3000"
 class Recorder(FakeSupervisor):
     """A supervisor with a record, which counts how often that is read."""
 
-    record, reads = (), 0
+    record, reads = None, 0
 
-    def past(self, since, until, named=None):
+    def runs(self, since, until, named=None):
         self.reads += 1
-        nothing = {"last_words": lambda _: {}, "files": lambda _: [], "is_masked": lambda _: True}
-        return SimpleNamespace(occurrences=self.record, whole_since=0, unseen=(), jobs={"job"}, **nothing)
+        return RunRecord(runs=self.record or {}, jobs={"job"})
 
 
 @pytest.fixture
@@ -53,7 +49,7 @@ def test_a_check_under_a_wrong_date_costs_the_timeline_nothing(state, clock, day
 
     def check_after(seconds, name, *, ago=1):
         clock.sleep(seconds)
-        own.record = [Occurrence(at=clock.now() - ago, service=name, kind="crashed")]
+        own.record = {name: [Run(ended=clock.now() - ago, ending="crashed")]}
         own.put(service(name))
         nurse.check()
         own.record = []
@@ -84,7 +80,7 @@ def test_a_check_reads_the_record_only_after_a_change_or_an_hour(state, clock):
 
 def test_a_jobs_runs_show_only_when_it_is_named_and_twelve_hours_count_back_from_until(clock):
     own = Recorder(service("job"))
-    own.record = [Occurrence(at=clock.now() - hours * 3600, service="job", kind="started") for hours in (20, 13, 3)]
+    own.record = {"job": [Run(began=clock.now() - hours * 3600) for hours in (20, 13, 3)]}
     nurse = Nurse([own], clock=clock)
     assert nurse.timeline().events == ()
     assert [(clock.now() - event.at) / 3600 for event in nurse.timeline("job", until="2h").events] == [13, 3]

@@ -7,8 +7,8 @@ from attrs import evolve
 
 from agent_nurse import Nurse, NurseError, Policy
 from agent_nurse.application.look import examination
-from agent_nurse.domain import Fact, Unseen
-from agent_nurse.domain.health.inspection import Inspection, Observation
+from agent_nurse.domain import Fact, Gap
+from agent_nurse.domain.health.inspection import Inspection, Signs
 from agent_nurse.ports import Exit, Glimpse, Listing, Log, LogLine, RestartRate
 from agent_nurse.presentation.news import cause_of, headline
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
@@ -16,7 +16,7 @@ from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
 REVOKED = "ERROR telegram.error.InvalidToken: 401 Unauthorized\n" * 5
 MISSING = "FATAL: environment variable BOT_TOKEN is not set"
 HUNG = Fact(name="test.hung")
-JOURNAL = Unseen(what="logs of pm2", why="They may not be read.", next_step="Ask.")
+JOURNAL = Gap(what="logs of pm2", why="They may not be read.", next_step="Ask.")
 
 
 class System(FakeSupervisor):
@@ -29,13 +29,13 @@ class System(FakeSupervisor):
 
 class Box:
     def __init__(self, state, monkeypatch):
-        self.clock, self.pm2, self.system, self.seen = FakeClock(), FakeSupervisor(service()), System(), Observation()
+        self.clock, self.pm2, self.system, self.seen = FakeClock(), FakeSupervisor(service()), System(), Signs()
         self.nurse = Nurse([self.pm2, self.system], clock=self.clock, state_dir=state, policy=Policy())
         monkeypatch.setattr(self.nurse._wiring, "_inspectors", lambda: [self.inspect])
 
     def inspect(self, services, *, whole):
         seen = self.seen() if callable(self.seen) else self.seen
-        return Inspection(observations={one.key: seen for one in services if one.supervisor == "pm2"})
+        return Inspection(signs={one.key: seen for one in services if one.supervisor == "pm2"})
 
     def tool(self, **arguments):
         return json.loads(self.nurse.call_tool("service_list", arguments))
@@ -113,7 +113,7 @@ def test_an_unreadable_log_is_never_good_news(box):
         [],
         "unverified",
     )
-    box.seen = Observation(probed=True)
+    box.seen = Signs(probed=True)
     assert (box.nurse.list().all_well, box.nurse.triage("api").headline) == (True, "healthy")
 
 
@@ -175,15 +175,15 @@ def test_many_problems_elsewhere_still_fit_a_tool_result(box):
 @pytest.mark.parametrize(
     ("meanwhile", "seconds", "outcome", "words"),
     [
-        (Observation(), 12, "recovered", "stayed up"),
-        (Observation(ports=(3001,)), 999, "unverified", "does not listen on port 3000 as before. It listens on 3001."),
-        (Observation(ports=(3000,), settling=True, doubts=("Its probe fails.",)), 12, "recovered", "stayed up"),
-        (Observation(ports=(3000,), settling=True, doubts=("Its probe fails.",)), 999, "unverified", "probe fails"),
-        (Observation(ports=(3000,), symptoms=(HUNG,)), 12, "unverified", "is up, but failing"),
+        (Signs(), 12, "recovered", "stayed up"),
+        (Signs(ports=(3001,)), 999, "unverified", "does not listen on port 3000 as before. It listens on 3001."),
+        (Signs(ports=(3000,), gaps=(Gap(why="Its probe fails.", fault=False),)), 12, "recovered", "stayed up"),
+        (Signs(ports=(3000,), gaps=(Gap(why="Its probe fails.", fault=False),)), 999, "unverified", "probe fails"),
+        (Signs(ports=(3000,), symptoms=(HUNG,)), 12, "unverified", "is up, but failing"),
     ],
 )
 def test_a_repair_has_recovered_only_once_it_is_well_and_listens_again(box, meanwhile, seconds, outcome, words):
-    well, began = Observation(ports=(3000,), usual_ports=(3000,)), box.clock.now()
+    well, began = Signs(ports=(3000,), usual_ports=(3000,)), box.clock.now()
     starting = evolve(meanwhile, usual_ports=(3000,))
     box.seen = lambda: starting if box.pm2.acts and box.clock.now() - began < seconds else well
     repair = box.restart()

@@ -88,3 +88,11 @@ def test_schemas_and_doctor_follow_the_supervisors():
 def test_a_callers_own_docker_takes_the_place_of_the_built_in_one():
     nurse = Nurse([*builtin_supervisors()[3:], supervisor("docker", "db")])
     assert [one.key for one in nurse.list().services] == ["docker:db"]
+
+
+def test_a_supervisor_that_does_not_inherit_is_told_how_to():
+    class Mine:
+        name, scope = "mine", None
+
+    with pytest.raises(NurseError, match=r"Mine does not inherit.*class Mine\(agent_nurse.ports.Supervisor\)"):
+        Nurse([Mine()])

@@ -17,7 +17,7 @@ from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.adapters.store.snapshots import FileSnapshots, MemorySnapshots
 from agent_nurse.application.look.machine.inspector import MachineInspector
 from agent_nurse.background import Background
-from agent_nurse.domain.services.service import ProcessScope
+from agent_nurse.domain.services.observation import ProcessScope
 from agent_nurse.ports import HostError
 from agent_nurse.ports.host import Output
 from support.fakes import FakeClock, service
@@ -60,13 +60,13 @@ def look(pid, host=None, snapshots=None):
         clock=FakeClock(),
     )
     found = inspector([service(pid=pid, processes=pid and ProcessScope(root=pid, run="1"))], whole=False)
-    return found.observations.get("pm2:api"), found.unseen, sum(pauses)
+    return found.signs.get("pm2:api"), found.gaps, sum(pauses)
 
 
 def test_a_healthy_service_is_not_waited_for_and_leaves_nothing_stored(child):
     snapshots = MemorySnapshots()
     seen, _, waited = look(child, snapshots=snapshots)
-    assert (seen.symptoms, seen.doubts, waited) == ((), (), 0)
+    assert (seen.symptoms, seen.gaps, waited) == ((), (), 0)
     with snapshots.edit("processes") as stored:
         assert stored == {}
 
@@ -94,14 +94,14 @@ def test_an_unwritable_state_folder_does_not_stop_the_look(child, tmp_path):
 
 
 def test_a_table_that_is_unread_or_hides_the_service_is_a_doubt(child):
-    assert "could not be looked at" in look(child, Lacking("sh", "ps", "ss"))[0].doubts[0]
+    assert "could not be looked at" in look(child, Lacking("sh", "ps", "ss"))[0].gaps[0].why
     hiding = Lacking("ss", "lsof", shows=lambda line: line.startswith("self/"))
-    assert "hidden from this user" in look(child, hiding)[0].doubts[0]
+    assert "hidden from this user" in look(child, hiding)[0].gaps[0].why
 
 
 def test_unread_sockets_are_unseen_and_no_doubt(child):
     seen, (unseen,), _ = look(child)
-    assert (seen.doubts, unseen.what) == ((), "queues of listening sockets")
+    assert (seen.gaps, unseen.what) == ((), "queues of listening sockets")
 
 
 def test_usual_ports_are_kept_while_it_is_down():
@@ -133,4 +133,4 @@ def test_a_look_is_recorded_and_replayed_when_the_sockets_answer_before_the_tabl
 
 def test_a_process_that_its_supervisor_names_and_nobody_has_seen_is_a_doubt():
     seen, _, _ = look(5_000_000)
-    assert ("is not there" in seen.doubts[0], seen.settling) == (True, True)
+    assert ("is not there" in seen.gaps[0].why, seen.gaps[0].fault) == (True, False)

@@ -84,7 +84,7 @@ def test_when_time_runs_out_each_has_had_at_most_one_try(monkeypatch):
     assert {name: answer.tries for name, answer in answers.items()} == {"a": 1, "b": 1, "c": 1}
     for name in "ae":
         seen = judge_probe(PROBE, answers.get(name), service(), Entry(name=name))
-        assert (seen.symptoms, "time ran out" in seen.doubts[0]) == ((), True)
+        assert (seen.symptoms, "time ran out" in seen.gaps[0].why) == ((), True)
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_a_bare_name_means_a_system_unit_only_when_nothing_else_has_it(nurse_wit
     assert failing == {"pm2:api", "system:nginx.service"}
     assert (nurse.triage("system:api").headline, nurse.triage("nginx").headline) == ("healthy", "probe_failed")
     table = nurse.list()
-    assert (table.warnings, ["system:nginx.service" in one.why for one in table.unseen]) == ((), [True])
+    assert ([one.key for one in table.elsewhere], table.warnings, table.unseen) == (["system:nginx.service"], (), ())
 
 
 def test_a_system_unit_with_a_probe_is_told_elsewhere(nurse_with):

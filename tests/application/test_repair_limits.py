@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.domain.services.service import ACTIONS
+from agent_nurse.domain.services.observation import ACTIONS
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
 
 NAMES = st.sampled_from(["api", "bot"])

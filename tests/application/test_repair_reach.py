@@ -6,7 +6,8 @@ from attrs import evolve
 from agent_nurse import Nurse, NurseError, Policy
 from agent_nurse.bootstrap.wiring import Wiring
 from agent_nurse.domain.repair.values import Lineage, Order, Orders
-from agent_nurse.domain.services.service import Schedule, cluster
+from agent_nurse.domain.services.observation import Schedule
+from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import Effects, Footprint, Hazard
 from agent_nurse.presentation.repair_results import repair_json
 from agent_nurse.presentation.repairs import render_repair

@@ -5,7 +5,7 @@ import pytest
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.application.look.secrets import Secrets
 from agent_nurse.ports import HostError
-from agent_nurse.ports.secrets import Holding
+from agent_nurse.ports.supervisor import Holding
 
 
 class Holder:

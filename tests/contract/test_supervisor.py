@@ -2,7 +2,8 @@ from functools import cache
 
 import pytest
 
-from agent_nurse import Nurse, bootstrap
+from agent_nurse import Nurse, bootstrap, builtin_supervisors
+from agent_nurse.ports import Supervisor
 from agent_nurse.testing import SupervisorContract
 from support import containers, programs, scenes
 from support.fakes import RECORDINGS, FakeSupervisor, crashed, service
@@ -51,3 +52,9 @@ def test_each_recorded_service_is_told_right(recording, name):
 def test_a_cluster_is_one_service_and_one_bad_instance_makes_it_a_problem():
     rows = [row for row in Nurse.replay(RECORDINGS / "pm2-7.json.gz").list().services if row.name.startswith("web")]
     assert [(row.problem, [one.state for one in row.instances]) for row in rows] == [(True, ["running", "errored"])]
+
+
+@pytest.mark.parametrize("stand_in", builtin_supervisors(), ids=lambda one: one.label or one.name)
+def test_the_list_of_supervisors_describes_each_as_it_describes_itself(stand_in):
+    attributes, real = Supervisor.__annotations__, stand_in.loaded()
+    assert [getattr(stand_in, name) for name in attributes] == [getattr(real, name) for name in attributes]

@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse
-from agent_nurse.domain.services.service import Container, Program
+from agent_nurse.domain.services.observation import Container, Program
 from agent_nurse.ports import Exit, Log
 from support.fakes import FakeSupervisor, crashed, looping, service
 

@@ -4,9 +4,10 @@ import pytest
 
 from agent_nurse.domain import Finding
 from agent_nurse.domain.logs.lines import LogLine
+from agent_nurse.domain.services.runs import Run, with_lost_runs
 from agent_nurse.domain.timeline import packages
 from agent_nurse.domain.timeline.checkouts import checkouts, scrub_reflog
-from agent_nurse.domain.timeline.onset import Onset, PastRun, onset_of_deaths, onset_of_errors, with_lost_runs
+from agent_nurse.domain.timeline.onset import Onset, onset_of_deaths, onset_of_errors
 from agent_nurse.domain.timeline.prior_changes import Trace, changes_before
 from agent_nurse.domain.timeline.scripts import scripts_in, scripts_of_package
 from support.fakes import service
@@ -17,19 +18,19 @@ OLD = Trace("definition", "its definition", "written", T - 90 * DAY, T - 90 * DA
 
 
 def runs(*spans):
-    return [PastRun(started, ended, outcome) for started, ended, outcome in spans]
+    return [Run(began=started, ended=ended, ending=outcome) for started, ended, outcome in spans]
 
 
 @pytest.mark.parametrize(
     ("past", "first"),
     [
-        (runs((0, 5000, "failed"), (5000, 5001, "failed"), (5001, 5002, "failed")), 5000),
-        (runs((0, 1, "failed"), (1, 5000, "failed")), 5000),
-        (runs((0, 5, "failed"), (5, 6, "stopped"), (900, 905, "failed")), 5),
-        (runs((0, 5, "failed"), (5, 300, "stopped"), (300, 305, "failed")), 305),
-        (runs((0, 5, "failed"), (60, 65, "finished"), (120, 125, "failed"), (DAY, DAY + 5, "failed")), 125),
-        (runs((0, 5, "failed"), (5, 5000, "stopped")), None),
-        (runs((None, 5, "lost"), (5, 6, "failed")), None),
+        (runs((0, 5000, "crashed"), (5000, 5001, "crashed"), (5001, 5002, "crashed")), 5000),
+        (runs((0, 1, "crashed"), (1, 5000, "crashed")), 5000),
+        (runs((0, 5, "crashed"), (5, 6, "stopped"), (900, 905, "crashed")), 5),
+        (runs((0, 5, "crashed"), (5, 300, "stopped"), (300, 305, "crashed")), 305),
+        (runs((0, 5, "crashed"), (60, 65, "finished"), (120, 125, "crashed"), (DAY, DAY + 5, "crashed")), 125),
+        (runs((0, 5, "crashed"), (5, 5000, "stopped")), None),
+        (runs((None, 5, "lost"), (5, 6, "crashed")), None),
     ],
 )
 def test_the_first_failure_begins_the_latest_streak(past, first):
@@ -38,7 +39,7 @@ def test_the_first_failure_begins_the_latest_streak(past, first):
 
 
 def test_a_loop_that_outran_its_record_is_joined_to_its_start_only_if_the_pace_fits():
-    recent, start = runs((9000, 9001, "failed"), (9001, 9002, "failed")), runs((0, 1, "failed"))
+    recent, start = runs((9000, 9001, "crashed"), (9001, 9002, "crashed")), runs((0, 1, "crashed"))
     assert onset_of_deaths(service(), with_lost_runs(recent, 9000, start)).at == 1
     assert onset_of_deaths(service(), with_lost_runs(recent, 100, start)) is None
 

@@ -7,7 +7,8 @@ from agent_nurse.domain.health.processes import hangs, history, losses
 from agent_nurse.domain.health.processes.commands import summary
 from agent_nurse.domain.health.processes.readings import Listening, Process, Queue
 from agent_nurse.domain.health.processes.trees import groups_of, sockets_of, trees_of, unit_group
-from agent_nurse.domain.services.service import Exit, ProcessScope
+from agent_nurse.domain.services.exits import Exit
+from agent_nurse.domain.services.observation import ProcessScope
 from support.fakes import service
 
 

@@ -11,8 +11,10 @@ from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log
 from agent_nurse.domain.diagnosis.findings import Diagnosis
 from agent_nurse.domain.diagnosis.judging import judged
 from agent_nurse.domain.logs.lines import Log, LogLine, RunLabel
+from agent_nurse.domain.services.exits import Exit
+from agent_nurse.domain.services.observation import Program
 from agent_nurse.domain.services.restarts import RestartRate
-from agent_nurse.domain.services.service import Exit, Program, Service
+from agent_nurse.domain.services.service import Service
 
 NOW = 1_700_000_000.0
 FRAME = "\n    at main (/srv/app/index.js:3:9)"

@@ -6,7 +6,7 @@ import re
 import pytest
 from attrs import evolve
 
-from agent_nurse import Finding, Nurse
+from agent_nurse import Nurse
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.adapters.rules.format import parse_rule
 from agent_nurse.adapters.systemd import journal, units
@@ -14,8 +14,9 @@ from agent_nurse.adapters.systemd.facts import facts_of
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log, rank_findings
 from agent_nurse.domain.diagnosis.rules import RuleError, RuleSet
 from agent_nurse.domain.logs.lines import Fact, Log, lines_of
+from agent_nurse.domain.services.exits import Exit
 from agent_nurse.domain.services.restarts import RestartRate
-from agent_nurse.domain.services.service import Exit, Service
+from agent_nurse.domain.services.service import Service
 from agent_nurse.presentation.explanation import ranking_json, render_ranking
 from agent_nurse.presentation.style import Style
 
@@ -98,12 +99,6 @@ class TestSupervisors:
     )
     def test_advice_uses_the_adapters_words_or_else_the_usual_ones(self, fields, command):
         assert f"`{command} edit api`" in triage("EMFILE", supervisor="systemd", **fields).findings[0].remediation
-
-    def test_a_finished_finding_is_still_accepted(self):
-        own = Finding(
-            cause="evicted", severity="critical", confidence=0.95, explanation="", evidence=(), remediation=""
-        )
-        assert triage(log=Log(lines=lines_of(REFUSED), verdict=own)).findings[0] is own
 
     def test_a_fact_that_no_rule_lists_is_ignored(self):
         assert triage(log=Log(facts=(Fact(name="runit.paused"),))).headline == "unknown"

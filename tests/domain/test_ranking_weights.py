@@ -11,7 +11,8 @@ from agent_nurse.domain.diagnosis import weights
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log
 from agent_nurse.domain.diagnosis.weights import Weight
 from agent_nurse.domain.logs.lines import Fact, Log, LogLine, lines_of
-from agent_nurse.domain.services.service import Exit, Service
+from agent_nurse.domain.services.exits import Exit
+from agent_nurse.domain.services.service import Service
 
 FRAME = "    at main (/srv/app/index.js:3:9)"
 REFUSED = "Error: connect ECONNREFUSED 127.0.0.1:5432"

@@ -9,7 +9,8 @@ from agent_nurse.domain.diagnosis.findings import Check
 from agent_nurse.domain.diagnosis.judging import judged
 from agent_nurse.domain.logs.lines import Log
 from agent_nurse.domain.services.facts import Fact
-from agent_nurse.domain.services.service import Program, Service
+from agent_nurse.domain.services.observation import Program
+from agent_nurse.domain.services.service import Service
 from support.running_logs import (
     BAD_REQUESTS,
     CLIENTS,

@@ -4,7 +4,7 @@ import pytest
 
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.logs.lines import LogLine
-from agent_nurse.domain.services.service import Exit
+from agent_nurse.domain.services.exits import Exit
 from agent_nurse.domain.timeline.attribution import words_in
 from agent_nurse.domain.timeline.causes import Reason, reason_for, reasons_of, to_read
 from agent_nurse.domain.timeline.folding import between, fold, not_stored

@@ -123,7 +123,7 @@ def test_its_unit_takes_its_programs_down_and_nurse_spares_its_own(supervisord, 
 
 def test_a_daemon_is_found_by_its_own_option_and_a_bare_name_still_means_the_unit(supervisord, systemd, monkeypatch):
     monkeypatch.delenv("SUPERVISORD_CONFIG")
-    monkeypatch.setattr("agent_nurse.adapters.supervisord.places.USUAL", ())
+    monkeypatch.setattr("agent_nurse.adapters.supervisord.presence.USUAL", ())
     supervisord.program("twin")
     hashed = "{SHA}" + hashlib.sha1(PASSWORD.encode()).hexdigest()
     supervisord.start("[unix_http_server]", f"password = {hashed}")
@@ -252,7 +252,7 @@ def test_a_restart_that_is_cut_short_leaves_a_problem_that_a_start_mends_at_once
 )
 def test_paths_mean_what_they_do_to_the_daemon(supervisord, monkeypatch, prefix, option, detaches):
     monkeypatch.delenv("SUPERVISORD_CONFIG")
-    monkeypatch.setattr("agent_nurse.adapters.supervisord.places.USUAL", ())
+    monkeypatch.setattr("agent_nurse.adapters.supervisord.presence.USUAL", ())
     home, file = (
         supervisord.folder / "home",
         supervisord.folder / ("etc" if option else "home/etc") / "supervisord.conf",
@@ -283,7 +283,7 @@ def test_a_daemon_on_the_socket_of_an_unused_configuration_is_listed_once(superv
     (tmp_path / "run").symlink_to(supervisord.folder)
     (tmp_path / "packaged.conf").write_text(f"[unix_http_server]\nfile = {tmp_path}/run/supervisor.sock\n")
     monkeypatch.delenv("SUPERVISORD_CONFIG")
-    monkeypatch.setattr("agent_nurse.adapters.supervisord.places.USUAL", (str(tmp_path / "packaged.conf"),))
+    monkeypatch.setattr("agent_nurse.adapters.supervisord.presence.USUAL", (str(tmp_path / "packaged.conf"),))
     supervisord.program("web")
     supervisord.start()
     supervisord.until("web", "RUNNING")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from attrs import evolve
 
 from agent_nurse import NurseError
-from agent_nurse.ports import Exit, HostError, Listing, Log, LogLine, RestartRate, Service
+from agent_nurse.ports import Exit, HostError, Listing, Log, LogLine, RestartRate, Service, Supervisor
 
 ACTIONS = ("restart", "start", "stop", "reload", "reset-failed")
 NO_MODULE = "ModuleNotFoundError: No module named 'yamlx'"
@@ -40,9 +40,9 @@ class OwnClock:
         self.since_boot += seconds
 
 
-class OwnSupervisor:
+class OwnSupervisor(Supervisor):
     def __init__(self, name="own", scope=None):
-        self.name, self.scope = name, scope
+        self.name, self.scope, self.optional_suffix = name, scope, ".service" if scope else ""
         self.rows, self.logs, self.needed_by, self.acts = {}, {}, {}, []
         self.warnings, self.answer, self.comes_up = (), True, "running"
 

@@ -10,7 +10,7 @@ from released import shapes
 from released.answers import RECORDINGS
 from released.own import NO_MODULE, PORT_TAKEN, OwnClock, OwnHost, OwnLedger, OwnSupervisor, log_of, yes
 
-from agent_nurse import Finding, Nurse, NurseError, SecondOpinion, Stall, StallDetector, Table, ToolCall
+from agent_nurse import Nurse, NurseError, SecondOpinion, Stall, StallDetector, Table, ToolCall
 from agent_nurse.ports import Exit, Log, LogLine, Plan, Refusal, RestartRate, Snapshots
 from agent_nurse.testing import SupervisorContract
 
@@ -122,12 +122,9 @@ def test_an_exit_tells_from_the_row_or_the_log(ending, headline):
     assert (nurse.triage("row").headline, nurse.triage("log").headline) == (headline, headline)
 
 
-def test_a_logs_verdict_and_warnings():
-    verdict = Finding(
-        cause="evicted", severity="critical", confidence=0.99, explanation="Why.", evidence=("x",), remediation="How."
-    )
-    diagnosis = nurse_of(OwnSupervisor().down("a", log_of(NO_MODULE, verdict=verdict, warnings=("Cut.",)))).triage("a")
-    assert (diagnosis.findings[0], diagnosis.warnings) == (verdict, ("Cut.",))
+def test_a_logs_warnings():
+    diagnosis = nurse_of(OwnSupervisor().down("a", log_of(NO_MODULE, warnings=("Cut.",)))).triage("a")
+    assert (diagnosis.headline, diagnosis.warnings) == ("module_missing", ("Cut.",))
 
 
 def test_a_logs_failed_needs():
@@ -230,9 +227,9 @@ def test_outcomes(action, answer, comes_up, outcome):
     assert (repair.outcome, repair.after is not None) == (outcome, outcome == "relapsed")
 
 
-@pytest.mark.parametrize("name", ["ssh", "dbus", "parent", "looping", "fixed"])
+@pytest.mark.parametrize("name", ["ssh", "parent", "looping", "fixed"])
 def test_guards_hold_for_an_own_supervisor(name):
-    units = OwnSupervisor("systemd", "system").up("ssh.service").up("dbus.service")
+    units = OwnSupervisor("systemd", "system").up("ssh.service", essential=True)
     own = OwnSupervisor().up("parent", pid=77).up("fixed", actions=("stop",))
     own.down("looping", rate=RestartRate(count=9, seconds=60))
     repair = nurse_of(units, own, host=OwnHost()).repair(name, confirm=True, approver=yes)

@@ -16,7 +16,6 @@ NAMES = {
     "agent_nurse.testing": "SupervisorContract",
 }
 MEMBERS = {
-    "Supervisor": "name scope services log dependents act",
     "Host": "caller run exchange tail listdir stat space",
     "Clock": "now monotonic utc_offset sleep",
     "Ledger": "attempts reserve settle note history",
@@ -56,7 +55,7 @@ VALUES = {
         {},
         {"lines": ((), (LogLine("hi"),)), "last_exit": (None, Exit(code=1)), "unmarked_crashes": (0, 2)}
         | {"failed_needs": ((), ("systemd:db.service",)), "blocked": (None, "Dependency failed.")}
-        | {"verdict": (None, FINDING), "died_before_stop": (None, Exit(code=2)), **WARNINGS},
+        | {"died_before_stop": (None, Exit(code=2)), **WARNINGS},
     ),
     Finding: (
         WORDS | {"evidence": ("line",)},
@@ -95,6 +94,10 @@ def test_a_port_asks_for_no_more_than_it_did(name):
     members = {*dir(port), *getattr(port, "__annotations__", ())}
     assert {member for member in members if not member.startswith("_")} == set(MEMBERS[name].split())
     type("Mine", (port,), {member: lambda *_: None for member in [*MEMBERS[name].split(), "__call__"]})()
+
+
+def test_a_supervisor_is_asked_for_no_more_than_it_was():
+    assert ports.Supervisor.__abstractmethods__ == {"services", "log", "act"}
 
 
 @pytest.mark.parametrize("kind", VALUES, ids=lambda kind: kind.__name__)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from attrs import evolve
 
-from agent_nurse.domain.services.service import ACTIONS
-from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service
+from agent_nurse.adapters.systemd.conventions import with_unit_conventions
+from agent_nurse.domain.services.observation import ACTIONS
+from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service, Supervisor
 
 RECORDINGS = Path(__file__).resolve().parents[1] / "contract/recordings"
 CALM = RestartRate(count=0, seconds=3600)
@@ -45,10 +46,11 @@ class FakeClock:
         self.since_boot += seconds
 
 
-class FakeSupervisor:
+class FakeSupervisor(Supervisor):
     def __init__(self, *services, name="pm2", scope=None, logs=None):
         self.name = name
         self.scope = scope
+        self.optional_suffix = ".service" if scope else ""
         self.rows = {one.name: one for one in services}
         self.logs = logs or {}
         self.fault = None
@@ -61,13 +63,16 @@ class FakeSupervisor:
     def services(self, named=None):
         if self.fault:
             raise self.fault
-        return Listing(tuple(self.rows.values()))
+        return Listing(self._as_units(self.rows.values()))
 
     def log(self, service, lines):
         return Log(lines=tuple(LogLine(text) for text in self.logs.get(service.name, "").splitlines()[-lines:]))
 
     def dependents(self, service):
-        return self.followers
+        return self._as_units(self.followers)
+
+    def _as_units(self, rows):
+        return tuple(map(with_unit_conventions, rows) if self.name == "systemd" else rows)
 
     def act(self, target, action):
         self.acts.append((target.name, action))

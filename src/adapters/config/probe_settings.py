@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.health.probes.values import Entry, Settings
-from ...domain.unseen import Unseen
 from ..store.documents import parse_toml
 from ..store.files import MAX_TOML_BYTES, read_file
 from ..store.streams import as_text
@@ -23,7 +23,7 @@ _ANY_SETTING = r"(?im)^[^#\n]*?\b(?:probe|heartbeat|logs)\b"
 
 def usable_settings(path: Path, error: NurseError) -> Settings:
     """`error` is what loading the file at `path` raised."""
-    fault = Unseen(what="config.toml", why=error.problem, next_step="Correct it, then run `nurse doctor`.")
+    fault = Gap(what="config.toml", why=error.problem, next_step="Correct it, then run `nurse doctor`.")
     try:
         data = read_file(path, MAX_TOML_BYTES)
     except (OSError, ValueError):

@@ -6,7 +6,8 @@ from functools import partial
 from ...background import Background
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import HostError
 from .engine import message_in
 from .rows import ACTIONS, Handle, handle_of

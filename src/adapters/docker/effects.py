@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ...domain.quantities import first_few
 from ...domain.repair.values import Effects
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from .census import listing
 from .containers import Details
 from .naming import Group, groups_of

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from ...domain.services.exits import Exit
 from ...domain.services.restarts import HOUR, RestartHistory, RestartRate, is_crash_loop, rate_from_history
-from ...domain.services.service import Exit
 from .containers import Details
 from .events import Run
 

@@ -22,8 +22,8 @@ from . import commands
 from .census import listing
 from .containers import Details
 from .engine import Engine
+from .presence import SYSTEM_SOCKET
 from .rows import Handle, handle_of
-from .sockets import SYSTEM_SOCKET
 
 
 def containers_ended_with(footprint: Footprint, host: Host, clock: Clock, own: Callable[[], str]) -> list[Service]:

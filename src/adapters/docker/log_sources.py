@@ -6,6 +6,7 @@ growing lengths, and what lies before those by its time.
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ...domain.gaps import Gap
 from ...domain.logs.pages import Page, Source, When
 from ...domain.moments import Span
 from ...domain.services.service import Service
@@ -53,12 +54,14 @@ def _pages(handle: Handle, span: Span, mask: Callable[[str], str]) -> Iterator[P
         window = span.since or 0, min(reached, span.until or reached)
         found = fetch(engine, container, "by time", span=window, limit=_LIMIT)
         if found.cut:
-            yield Page(gap=f"Part of its log was left out, past {_LIMIT >> 20} MB. Search a shorter range of time.")
+            yield Page(
+                gap=Gap(why=f"Part of its log was left out, past {_LIMIT >> 20} MB. Search a shorter range of time.")
+            )
         yield from _paged([one for one in found.entries if one.at < reached], mask)
         if span.since:
             yield Page(latest=span.since - 1)  # The log may go on, before the range.
     except HostError as error:
-        yield Page(gap=f"Its log could not be read: {error}. Look at it by hand.")
+        yield Page(gap=Gap(why=f"Its log could not be read: {error}. Look at it by hand."))
 
 
 def _paged(entries: Sequence[Entry], mask: Callable[[str], str]) -> Iterator[Page]:

@@ -4,8 +4,7 @@ import re
 from posixpath import join, normpath
 
 from ...domain.redaction.settings_files import SECRETS_FOLDER, secret_files_in
-from ...ports.prior_changes import Sources
-from ...ports.secrets import Holding
+from ...ports.supervisor import Holding, Sources
 from .containers import Details
 
 

@@ -9,15 +9,15 @@ from math import inf
 from typing import NamedTuple
 
 from ...domain.errors import NurseError
-from ...domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
+from ...domain.gaps import Gap
+from ...domain.logs.lines import CONTEXT_LINES, DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, one_line
+from ...domain.services.exits import Exit
 from ...domain.services.facts import Fact
 from ...domain.services.restarts import HOUR
-from ...domain.services.service import Exit, Service
-from ...domain.timeline.occurrences import LAST_WORDS_SECONDS
-from ...domain.unseen import Unseen
+from ...domain.services.runs import LAST_WORDS_SECONDS
+from ...domain.services.service import Service
 from ...ports import Clock, HostError
-from ..logfiles.reading import CONTEXT_LINES
 from ..logfiles.runs import Runs, read_files
 from . import frames, history, start_errors
 from .containers import Details
@@ -167,8 +167,8 @@ def _recent(handle: Handle, bounds: _Bounds, lines: int, mask: Callable[[str], s
     return [*older[-lines:], *recent]
 
 
-def _gap(service: Service, error: HostError) -> Unseen:
-    return Unseen(
+def _gap(service: Service, error: HostError) -> Gap:
+    return Gap(
         what=f"the log of {service.key}",
         why=one_line(f"The log of {service.name} cannot be read: {error}.", names=[service.name]),
         next_step=_MEND_THE_DRIVER if "log driver" in str(error) else f"Try `{service.log_command}`.",

@@ -7,13 +7,12 @@ from math import inf
 from typing import NamedTuple, cast
 
 from ...domain.errors import NurseError
-from ...domain.logs.lines import LogLine
+from ...domain.gaps import Gap
+from ...domain.logs.lines import CONTEXT_LINES, LAST_WORDS_LINES, LogLine
 from ...domain.redaction import one_line, shown_name
-from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
-from ...domain.timeline.occurrences import LAST_WORDS_LINES, LAST_WORDS_SECONDS, LogFile, Occurrence
-from ...domain.unseen import Unseen
+from ...domain.services.runs import LAST_WORDS_SECONDS
+from ...domain.timeline.occurrences import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED, LogFile, Occurrence
 from ...ports import HostError
-from ..logfiles.reading import CONTEXT_LINES
 from . import history
 from .containers import Details
 from .engine import Engine, side_by_side
@@ -37,7 +36,7 @@ class _Crash(NamedTuple):
 class DockerPast:
     """Making one reads the events, and asks about the containers in them. Raises NurseError if that fails."""
 
-    unseen: Sequence[Unseen] = ()
+    unseen: Sequence[Gap] = ()
 
     def __init__(self, engine: Engine) -> None:
         groups = groups_of(engine.summaries())

@@ -8,8 +8,10 @@ from attrs import evolve, field, frozen
 from ...domain.commands import argument
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line, shown_name
+from ...domain.services.exits import Exit
 from ...domain.services.facts import Fact
-from ...domain.services.service import Action, Container, Exit, ProcessScope, Program, Service, State
+from ...domain.services.observation import Action, Container, ProcessScope, Program, State
+from ...domain.services.service import Service
 from ...ports import Host, HostError
 from . import history
 from .containers import Details, Summary, program_of

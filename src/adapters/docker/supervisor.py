@@ -6,26 +6,25 @@ from typing import TYPE_CHECKING
 from ...domain.doctor import DoctorItem
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
-from ...domain.services.service import Action, Service
-from ...ports import Clock, Host, Listing
-from .sockets import find_socket
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
+from ...ports import Clock, Host, Listing, Supervisor
+from .presence import find_socket
 
 if TYPE_CHECKING:
     from ...domain.logs.pages import Source
     from ...domain.moments import Span
     from ...ports.events import Past
-    from ...ports.prior_changes import Sources
-    from ...ports.secrets import Holding
+    from ...ports.supervisor import Holding, Sources
     from .engine import Engine
 
 
-class Docker:
+class Docker(Supervisor):
     """`configured` gives the socket that config.toml names, if any."""
 
     name = "docker"
-    label = "docker"
-    scope = None
     yields_names = True
+    is_started_by_others = True
 
     def __init__(self, host: Host, clock: Clock, configured: Callable[[], str | None] = lambda: None) -> None:
         self._host = host
@@ -69,22 +68,16 @@ class Docker:
         return DockerPast(engine)
 
     def sources(self, service: Service) -> "Sources":
-        from ...ports.prior_changes import Sources
+        from ...ports.supervisor import Sources
         from .mounts import sources_of
         from .rows import Handle
 
         return sources_of(service.handle.container) if isinstance(service.handle, Handle) else Sources()
 
-    def past_runs(self, service: Service) -> tuple[()]:
-        return ()
-
     def needs(self, service: Service) -> Sequence[str]:
         from .rows import handle_of
 
         return handle_of(service).needs
-
-    def dependents(self, service: Service) -> Sequence[Service]:
-        return self.effects(service, "stop").takes_down
 
     def effects(self, service: Service, action: Action) -> Effects:
         from .effects import effects_of

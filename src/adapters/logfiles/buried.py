@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ...domain.logs.lines import LogLine
+from ...domain.logs.lines import CONTEXT_LINES, LogLine
 from ...domain.redaction import mask_across_lines, printable
 from ...domain.services.restarts import HOUR
 from ...ports.host import Host, HostError, reading
 from .dates import read_stamp, zone_offset
-from .reading import CONTEXT_LINES, masking, whole_lines
+from .reading import masking
+from .rotation import whole_lines
 
 BURIED_BYTES = 4 << 20
 """How far back a crash is looked for: 20,000 lines of 200 characters."""
@@ -52,7 +53,7 @@ def buried_crash(
     def scrub(text: str) -> str:
         # A read that reached its cap may begin inside a secret. A character takes four bytes at the most.
         lines = text.removesuffix("\n").split("\n")[1 if 4 * len(text) >= BURIED_BYTES else 0 :]
-        return masking(mask)("\n".join(["", *excerpt(lines)]))
+        return masking(lambda: mask)("\n".join(["", *excerpt(lines)]))
 
     try:
         tail = reading(host, "failed run", path).tail(path, limit=BURIED_BYTES, scrub=scrub)

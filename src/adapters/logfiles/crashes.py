@@ -9,8 +9,8 @@ from ...domain.timeline.occurrences import LogFile, Occurrence
 from ...ports.host import Host
 from .buried import BURIED_BYTES
 from .dates import read_any_stamp, zone_offset
-from .reading import Piece, masking, read_back
-from .runs import TAIL_BYTES
+from .reading import masking
+from .rotation import Piece, read_back
 
 _UNDATED_LINES = 2000
 """Sixteen stack traces, which is where pm2 gives up, several times over. Each line has to be matched."""
@@ -24,8 +24,10 @@ def read_crash_file(
 
     A stamp without a zone is taken to be at `utc_offset`, unless the time of the file's last write shows otherwise.
     """
-    for limit in (TAIL_BYTES, BURIED_BYTES):
-        pieces = [one for one in read_back(host, path, limit=limit, scrub=masking(mask), warnings=[]) if one.lines]
+    for limit in (256 << 10, BURIED_BYTES):
+        pieces = [
+            one for one in read_back(host, path, limit=limit, scrub=masking(lambda: mask), warnings=[]) if one.lines
+        ]
         if not pieces:
             return None
         lines = [line for piece in reversed(pieces) for line in _stamped(piece, utc_offset)]

@@ -1,84 +1,94 @@
-"""Reads the end of a log file, going on into its rotated predecessors when it is short."""
+"""Reads the whole lines of a file from its end back, a block at a time."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
-from attrs import frozen
+from ...domain.logs.pages import Mask
+from ...domain.redaction import redact_lines
+from ...ports.host import Host, HostError, Scrub
+from ...ports.logs import ReadsFileParts
+from .rotation import OTHER_PACKING
 
-from ...domain.redaction import one_line, redact_lines
-from ...ports.host import Host, HostError, Scrub, Tail
-
-CONTEXT_LINES = 250
-"""Read above the wanted lines, since a key or an argument list may begin there."""
-_ROTATED_FILES = 2
-_CANDIDATES = 40
-_MAX_LINE = 20_000
-# pm2-logrotate's NAME__DATE.log, then logrotate's NAME.log.1 and NAME.log-DATE
-_ROTATED = r"(?:(.*)__\d[\w.:-]*?(\.(?!gz$)[a-zA-Z]\w*+|)|(.*?)(?:\.\d{1,2}|-\d[\d-]{5,}))(?:\.gz)?"
+BLOCK_BYTES = 128 << 10
+LONGEST_LINE = 1 << 20
+_TAIL_BYTES = 256 << 10
+"""How much is read for the last lines of a file that cannot be read in parts. A recording keeps as much."""
+_SEARCHED_BYTES = 32 << 20
+"""How much of such a file is searched. pm2-logrotate rotates at 10 MB."""
+_RECORDED_LINE = 20_000
 
 
-@frozen
-class Piece:
-    """Lines from one file. `modified` is when the last was written or, if `rotated`, some time after."""
+class OpenFile(NamedTuple):
+    """A file as it was when it was opened. It is not `whole` if only its end can be read."""
 
-    lines: list[str]
+    read: Callable[[int, int], bytes]
+    """The bytes from one offset up to another. Raises HostError."""
+    size: int
     modified: float
-    rotated: bool
-    complete: bool
+    whole: bool = True
+    unpacked: int = 0
+    """The bytes that had to be read in order to open it."""
 
 
-def masking(mask: Callable[[str], str]) -> Scrub:
+class Block(NamedTuple):
+    """The `lines` in `size` bytes, which begin at `start`. None stands for a line that is too long."""
+
+    lines: list[str] | None
+    size: int
+    start: int
+
+
+def masking(mask: Callable[[], Mask]) -> Scrub:
     """The scrub for a service's log: what a diagnosis would do to each line, done to all of them."""
-    return lambda text: "\n".join(redact_lines([mask(line)[:_MAX_LINE] for line in text.split("\n")]))
+    return lambda text: "\n".join(redact_lines([line[:_RECORDED_LINE] for line in map(mask(), text.split("\n"))]))
 
 
-def read_back(host: Host, path: str, *, limit: int, scrub: Scrub, warnings: list[str]) -> Iterator[Piece]:
-    """Yield the file's end, then the ends of the files rotated out of it, while nothing lies between."""
-    if is_discarded(path):
-        return
-    for name in _newest_first(host, path):
-        try:
-            tail = host.tail(name, limit=limit, scrub=scrub)
-        except HostError as error:
-            if error.kind != "missing":
-                warnings.append(one_line(f"A log could not be read: {error}. Look at it by hand."))
-            continue
-        yield Piece(whole_lines(tail), tail.modified, name != path, tail.complete)
-        if not tail.complete:
-            return
+def open_file(host: Host, path: str, scrub: Scrub, *, first_bytes: int, for_a_search: bool) -> OpenFile:
+    """Opening it reads its last `first_bytes`. A gzipped file, or one in a recording, is read at once."""
+    if re.search(OTHER_PACKING, path):
+        raise HostError("failed", f"{path} is compressed, and not with gzip")
+    if path.endswith(".gz") or not isinstance(host, ReadsFileParts):
+        tail = host.tail(path, limit=_SEARCHED_BYTES if for_a_search else _TAIL_BYTES, scrub=scrub)
+        data = tail.text.encode(errors="replace")
+        return OpenFile(lambda start, end: data[start:end], len(data), tail.modified, tail.complete, len(data))
+    opened = host.part(path, start=-first_bytes, limit=first_bytes)
+    held_from = opened.size - len(opened.data)
+
+    def read(start: int, end: int) -> bytes:
+        if start >= held_from:
+            return opened.data[start - held_from : end - held_from]
+        part = host.part(path, start=start, limit=end - start)
+        if part.identity != opened.identity or part.size < opened.size:
+            raise HostError("failed", f"{path} was rotated or emptied while it was read")
+        return part.data
+
+    return OpenFile(read, opened.size, opened.modified)
 
 
-def is_discarded(path: str) -> bool:
-    """Whether output that is sent to `path` is kept in no file."""
-    return path.startswith("/dev/") or path in ("", "NULL")
+def blocks(file: OpenFile, end: int, first_bytes: int) -> Iterator[Block]:
+    """Whole lines from the offset `end` back. A block has none where it lies inside one line.
 
-
-def rotated_from(name: str) -> str | None:
-    """The name of the live log that the file called `name` was rotated out of, if it looks like such a file."""
-    found = re.fullmatch(_ROTATED, name)
-    return "".join(found.groups("")) if found else None
-
-
-def whole_lines(tail: Tail) -> list[str]:
-    """Its lines. One that the cap cut in two is left blank."""
-    lines = tail.text.removesuffix("\n").split("\n") if tail.text else []
-    if lines and not tail.complete:
-        # The cap fell inside the first line, perhaps inside a secret that can no longer be recognised.
-        lines[0] = "[a line too long to read]" if len(lines) == 1 else ""
-    return lines
-
-
-def _newest_first(host: Host, path: str) -> Iterator[str]:
-    yield path
-    folder, name = posixpath.split(path)
-    stem = posixpath.splitext(name)[0]
-    dated = []
-    with suppress(HostError):
-        others = [entry for entry in host.listdir(folder) if entry.startswith(stem) and rotated_from(entry) == name]
-        for other in others[-_CANDIDATES:]:
-            with suppress(HostError):
-                dated.append((host.stat(posixpath.join(folder, other)).modified, other))
-    for _, other in sorted(dated, reverse=True)[:_ROTATED_FILES]:
-        yield posixpath.join(folder, other)
+    A line that a limit cuts in two is left out, since a secret in it could no longer be recognised.
+    """
+    rest, skipping, at_end, step = b"", end < file.size, True, first_bytes
+    while end > 0:
+        start = max(end - step, 0)
+        # Truncating a file under a writer that does not append leaves a run of zeros before its first line.
+        data = file.read(start, end).replace(b"\0", b"") + rest
+        size, end, step = end - start, start, BLOCK_BYTES
+        if skipping:
+            data, found, _ = data.rpartition(b"\n")
+            skipping = not found
+        elif at_end:
+            data = data.removesuffix(b"\n")
+        at_end = False
+        rest, found, lines = data.partition(b"\n")
+        is_the_top = start == 0 and file.whole and not skipping
+        if is_the_top or found:
+            yield Block((data if is_the_top else lines).decode(errors="replace").split("\n"), size, start)
+        elif len(rest) > LONGEST_LINE or (start == 0 and size == file.size):
+            rest, skipping = b"", True
+            yield Block(None, size, start)
+        else:
+            yield Block([], size, start)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
+from math import inf
 
 from ...domain.logs.pages import When
 from .dates import latest_offset, read_any_stamp, read_stamp, zone_offset
@@ -23,10 +24,13 @@ _TO_THE_MINUTE = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)( ?(?:Z|[+-]\d\d:?\d
 class Stamps:
     """A stamp without a zone is in local time, unless the time of the file's last write shows another zone."""
 
-    def __init__(self) -> None:
+    def __init__(self, utc_offset: float) -> None:
+        """`utc_offset` is that of the machine's clock. A recording's machine need not be in this process's zone."""
+        here = datetime.now(UTC).astimezone().utcoffset()
+        is_here = here is not None and here.total_seconds() == utc_offset
         self._offset: float | None = None
         self._settled = False
-        self._local_offsets = lru_cache(maxsize=64)(_local_offsets)
+        self._local_offsets = lru_cache(maxsize=64)(_local_offsets if is_here else lambda _: (utc_offset, utc_offset))
 
     def learn_zone(self, last_lines: Sequence[str], modified: float) -> None:
         """Take the zone from the end of the newest file that has dates."""
@@ -60,6 +64,44 @@ class Stamps:
     def first(self, lines: Iterable[str], modified: float) -> When | None:
         """The first stamp among the first few lines."""
         return next(filter(None, (self.of(line, modified) for line in islice(lines, _TRIES))), None)
+
+
+class CertainDates:
+    """Dates a file's lines only as far as is certain, since a wrong date would give a line to the wrong run.
+
+    A stamp counts if it starts its line, and has a zone or agrees with the time of the file's last write. A file that
+    the service keeps itself outlasts runs, so there a stamp of `any_layout` is worth believing.
+    """
+
+    def __init__(self, modified: float, *, any_layout: bool) -> None:
+        self._modified, self._any_layout = modified, any_layout
+        self._offset: float | None = None
+        self._settled = False
+
+    def of(self, lines: Sequence[str], _part: slice, *, ends_the_log: bool) -> list[When]:
+        """The dates of one page. Pages must be given newest first."""
+        modified = self._modified
+        stamps = [read_any_stamp(x[:_HEAD], modified) if self._any_layout else read_stamp(x[:_HEAD]) for x in lines]
+        if not self._settled and (last := next(filter(None, reversed(stamps)), None)):
+            self._settled, self._offset = True, zone_offset(last[0], modified)
+            if self._any_layout and self._offset is None:
+                self._offset = latest_offset(last[0], modified)
+        dates: list[When] = []
+        earliest, undated = -inf, 0
+        for stamp in stamps:
+            offset = 0 if stamp and stamp[1] else self._offset
+            if stamp is None or offset is None or (at := stamp[0] - offset) > modified + 1:
+                undated += 1
+                continue
+            latest = min(at + at.is_integer(), modified)
+            dates += [*[_between(earliest, latest)] * undated, _between(at, latest)]
+            earliest, undated = at, 0
+        dates += [_between(earliest, modified)] * undated
+        return [*dates[:-1], _between(dates[-1].latest, dates[-1].latest)] if dates and ends_the_log else dates
+
+
+def _between(earliest: float, latest: float) -> When:
+    return When(None if earliest == -inf else earliest, earliest, latest)
 
 
 def _read(line: str, modified: float) -> tuple[float, bool, float] | None:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ...domain.commands import argument
+from ...domain.gaps import Gap
 from ...domain.health.processes.readings import Listening, Process, ProcessTable
 from ...domain.health.processes.trees import MANAGER, PM2_DAEMON
 from ...domain.redaction import one_line
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from .pm2_home import daemon_pid, own_home
 
@@ -24,14 +24,14 @@ def manager_uid(process: Process) -> int | None:
     return int(found[1]) if found else None
 
 
-def other_supervisors(host: Host, table: ProcessTable, sockets: Sequence[Listening]) -> Iterator[Unseen]:
+def other_supervisors(host: Host, table: ProcessTable, sockets: Sequence[Listening]) -> Iterator[Gap]:
     caller = host.caller()
     for pid, home in sorted(_pm2_homes(host, table, sockets).items()):
         with suppress(HostError):  # It has ended, or its home is in a container.
             if not _is_callers(host, pid, home):
                 host.stat(posixpath.join(home, "rpc.sock"))
                 user = host.stat(f"/proc/{pid}").owner
-                yield Unseen(
+                yield Gap(
                     what=f"pm2 of {_shown(user)} in {_shown(home)}",
                     why=f"A pm2 daemon runs as {_shown(user)} in {_shown(home)}, and its apps are not in this table.",
                     next_step=_look(None if user == caller.user else user, f"PM2_HOME={_shown(home)}", "pm2"),
@@ -41,7 +41,7 @@ def other_supervisors(host: Host, table: ProcessTable, sockets: Sequence[Listeni
         if (uid := manager_uid(process)) not in (None, caller.uid):
             with suppress(HostError):
                 user = host.stat(f"/proc/{process.pid}").owner
-                yield Unseen(
+                yield Gap(
                     what=f"systemd user units of {_shown(user)}",
                     why=f"{_shown(user)} has a user manager, and its units are not in this table.",
                     next_step=_look(user, f"XDG_RUNTIME_DIR=/run/user/{uid}", "systemd"),

@@ -7,10 +7,10 @@ from functools import partial
 
 from attrs import frozen
 
+from ...domain.gaps import Gap
 from ...domain.health.processes.commands import summary
 from ...domain.health.processes.readings import Activity, Listening, Process, ProcessTable, Queue
 from ...domain.health.processes.trees import MANAGER, PM2_DAEMON, trees_of
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from ...ports.host import FilesReadsByName, Output, Scrub, reading
 from ...ports.processes import Scopes
@@ -162,7 +162,7 @@ class HostProcesses:
             return range(max(low, 32768), high + 1)
         return _USUAL_EPHEMERAL
 
-    def other_supervisors(self, table: ProcessTable, sockets: Sequence[Listening]) -> Sequence[Unseen]:
+    def other_supervisors(self, table: ProcessTable, sockets: Sequence[Listening]) -> Sequence[Gap]:
         return list(other_supervisors(self.host, table, sockets))
 
     def _run(self, name: Sequence[str], argv: Sequence[str], scrub: Scrub, *, any_code: bool = False) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from ...domain.repair.calls import Call, values_of
 from ...domain.repair.values import Order
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from .table import Handle
 
 CLIENTS = r"pm2(?:\.js)?"

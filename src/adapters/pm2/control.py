@@ -10,7 +10,8 @@ from ...background import Background
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...domain.repair.values import Effects, Footprint, Refusal, pids_of
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import Host, HostError
 from . import rpc
 from .daemon import READ_TIMEOUT, Daemon

@@ -10,7 +10,7 @@ from ...domain.services.restarts import HOUR
 from ...domain.services.service import Service
 from ...ports import Clock, Host, HostError, Listing
 from ...ports.host import reading
-from ..logfiles.reading import Piece, read_back
+from ..logfiles.rotation import Piece, read_back
 from ..machine.pm2_home import daemon_pid
 from . import events, processes, rpc
 from .processes import Process

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line, shown_name
-from ...domain.services.service import Program
+from ...domain.services.observation import Program
 from ...ports import Host, HostError
 from ...ports.host import NOT_RECORDED
 from .processes import kept

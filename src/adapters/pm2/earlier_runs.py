@@ -2,9 +2,9 @@
 
 from posixpath import join
 
+from ...domain.services.runs import Ending, Run, with_lost_runs
 from ...domain.services.service import Service
-from ...domain.timeline.onset import Outcome, PastRun, with_lost_runs
-from ...ports.prior_changes import Sources
+from ...ports.supervisor import Sources
 from .history import SLACK
 from .table import Handle
 
@@ -23,11 +23,11 @@ def sources(service: Service) -> Sources:
     return Sources(command=process.command, definition_files=files)
 
 
-def past_runs(service: Service) -> list[PastRun]:
+def past_runs(service: Service) -> list[Run]:
     if not isinstance(service.handle, Handle):
         return []
     process, endings = service.handle.process, service.handle.endings
-    runs: list[PastRun] = []
+    runs: list[Run] = []
     for number, ending in enumerate(endings):
         # Restarting an app that is already dead logs a stop as well.
         if ending.line.at is None or (number and ending.run_start is endings[number - 1].run_start):
@@ -35,10 +35,10 @@ def past_runs(service: Service) -> list[PastRun]:
         clean = not (ending.code or ending.signal or ending.memory or ending.spawn_failed or process.autorestart)
         finished = clean or str(ending.code) in process.expected_codes
         started = ending.run_start.at if ending.run_start else None
-        outcome: Outcome = "stopped" if ending.requested else "finished" if finished else "failed"
-        runs.append(PastRun(started, ending.line.at, outcome))
+        outcome: Ending = "stopped" if ending.requested else "finished" if finished else "crashed"
+        runs.append(Run(began=started, ended=ending.line.at, ending=outcome))
     began = service.history.began if service.history else None
-    if not runs or (began is not None and began >= (runs[0].started or runs[0].ended) - SLACK):
+    if not runs or (began is not None and began >= (runs[0].began or runs[0].ended or 0) - SLACK):
         return runs
-    first = [] if began is None else [PastRun(began, began, "failed")]
+    first = [] if began is None else [Run(began=began, ended=began, ending="crashed")]
     return with_lost_runs(runs, (process.restarts or 0) - len(runs), first)

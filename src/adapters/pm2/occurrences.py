@@ -10,9 +10,8 @@ from typing import NamedTuple
 from attrs import define, evolve
 
 from ...domain.redaction import shown_name
-from ...domain.services.service import Exit
-from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
-from ...domain.timeline.occurrences import Occurrence, OccurrenceKind
+from ...domain.services.exits import Exit
+from ...domain.timeline.occurrences import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED, Occurrence, OccurrenceKind
 from ..logfiles.dates import read_any_stamp
 from .calendar import date_lines
 from .events import Line

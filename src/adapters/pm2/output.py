@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, cast
 
 from attrs import evolve
 
+from ...domain.gaps import Gap
 from ...domain.logs.lines import DEFAULT_LINES, Glimpse, Log, LogLine
 from ...domain.redaction import environment_mask, one_line
 from ...domain.services.service import Service
-from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError
 from ...ports.host import Scrub, Tail, reading
 from ..logfiles.glimpsing import glimpse_files
-from ..logfiles.reading import whole_lines
+from ..logfiles.rotation import whole_lines
 from ..logfiles.runs import read_files
 from ..machine.presence import is_missing
 from .daemon import Daemon
@@ -114,11 +114,11 @@ class Output:
         gap = self._gap(service) if all(is_missing(self._host, path) for path in paths) else None
         return Glimpse(unread=gap) if gap else None
 
-    def _gap(self, service: Service) -> Unseen | None:
+    def _gap(self, service: Service) -> Gap | None:
         """Why its output cannot be read, if that is because pm2 does not keep it or its files are gone."""
         what = f"the log of {service.key}"
         if not cast(Handle, service.handle).process.logs:
-            return Unseen(
+            return Gap(
                 what=what,
                 why=f"pm2 keeps none of the output of {service.name}: it goes to /dev/null, or its logs are disabled.",
                 next_step="Give it an `out_file` and an `error_file`, or set `logs` or a probe for it in config.toml.",
@@ -128,7 +128,7 @@ class Output:
             if one.state != "running" or (process.clustered and (one.uptime_seconds or 0) < _OPENS_WITHIN):
                 continue
             if gone := next((path for path in process.logs.values() if is_missing(self._host, path)), None):
-                return Unseen(
+                return Gap(
                     what=what,
                     why=one_line(f"Its log file {gone} has been deleted or moved while it runs."),
                     next_step="Have pm2 open its logs again with `pm2 reloadLogs`.",

@@ -9,14 +9,14 @@ from math import inf
 from typing import cast
 
 from ...domain.errors import AbsentError, NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import LogLine
 from ...domain.redaction import environment_mask, one_line, shown_name
 from ...domain.timeline.occurrences import LogFile, Occurrence
-from ...domain.unseen import Unseen
 from ...ports import Clock, Host
 from ..logfiles.crashes import read_crash_file
 from ..logfiles.dates import read_stamp
-from ..logfiles.reading import Piece, read_back
+from ..logfiles.rotation import Piece, read_back
 from ..machine.presence import is_missing
 from . import events
 from .daemon import Daemon
@@ -100,7 +100,7 @@ class Pm2Past:
         return namesakes[0].logs if len(namesakes) == 1 else {}
 
 
-def _faults(path: str, pieces: Sequence[Piece], complaints: Sequence[str], *, undated: bool) -> list[Unseen]:
+def _faults(path: str, pieces: Sequence[Piece], complaints: Sequence[str], *, undated: bool) -> list[Gap]:
     if complaints:
         why, step = complaints[0], "Run as the user who owns the daemon."
     elif not pieces:
@@ -109,4 +109,4 @@ def _faults(path: str, pieces: Sequence[Piece], complaints: Sequence[str], *, un
         why, step = f"The dates in {path} cannot be read.", "Unset PM2_LOG_DATE_FORMAT, and run `pm2 update`."
     else:
         return []
-    return [Unseen(what="record of pm2", why=why, next_step=step)]
+    return [Gap(what="record of pm2", why=why, next_step=step)]

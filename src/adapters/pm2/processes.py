@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from attrs import field, frozen
 
 from ...domain.redaction import redact, secret_arguments, shown_name, with_stand_ins
-from ..logfiles.reading import is_discarded
+from ..logfiles.rotation import is_discarded
 from . import rpc
 
 T = TypeVar("T")

@@ -18,14 +18,14 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line, shown_name
 from ...domain.services.facts import Fact
 from ...domain.services.restarts import HOUR, RestartHistory, rate_from_history
 from ...domain.services.service import Service
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError, Listing
-from ..logfiles.reading import Piece
+from ..logfiles.rotation import Piece
 from .daemon import Daemon
 from .dump import Dump, SavedApp, read_dump
 from .events import own_lines
@@ -100,7 +100,7 @@ def never_loaded(host: Host, daemon: Daemon, found: Sequence[Process], now: floa
     try:
         dump = read_dump(host, daemon.home)
     except NurseError as error:
-        return Listing((), unseen=(Unseen(what=_WHAT, why=error.problem, next_step=error.next_step),))
+        return Listing((), unseen=(Gap(what=_WHAT, why=error.problem, next_step=error.next_step),))
     if dump is None:
         return Listing(())
     fate = fates(host, daemon, dump, found)
@@ -109,7 +109,7 @@ def never_loaded(host: Host, daemon: Daemon, found: Sequence[Process], now: floa
     rows = tuple(saved_row(dump.apps[name], fact, now) for name in fate if fate[name] == "not loaded")
     if not (unknown := [name for name in fate if fate[name] == "unknown"]):
         return Listing(rows)
-    unseen = Unseen(
+    unseen = Gap(
         what=_WHAT,
         why=f"Saved, but not in pm2's list: {listed(unknown)}. pm2.log no longer shows whether that is on purpose.",
         next_step="Start what is saved with `pm2 resurrect`, or forget it with `pm2 save --force`.",

@@ -89,7 +89,7 @@ class Strays:
     def scrubbed(self, name: str, mask: Callable[[str], str]) -> str:
         """pm2's own lines and those of the app called `name`, masked. Others' may hold secrets that are not known."""
         owned = [number for number, owner in sorted(self._owners.items()) if owner == name]
-        masked = masking(mask)("\n".join(self._lines[number] for number in owned)).split("\n")
+        masked = masking(lambda: mask)("\n".join(self._lines[number] for number in owned)).split("\n")
         kept = {number: redact(mask(self._lines[number])) for number in self._own}
         kept |= zip(owned, mask_across_lines(masked), strict=False)
         # An unclaimed line leaves a mark, so that a replay also says that there were some.

@@ -4,49 +4,44 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
 from ...domain.doctor import DoctorItem
-from ...domain.errors import AbsentError, NoTraceError, NurseError
+from ...domain.errors import AbsentError, NurseError
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
-from ...domain.services.service import Action, Service
-from ...ports import Clock, Host, Listing
-from ...ports.secrets import Holding
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
+from ...ports import Clock, Host, Listing, Supervisor
+from ...ports.supervisor import Holding
 from ..machine.pm2_home import own_home
-from ..machine.presence import is_missing
 from . import control
 from .daemon import Daemon
 from .dump import SavedApp
 from .output import Output
+from .presence import look_for_pm2
 from .saved import never_loaded
 from .table import Handle
 
 if TYPE_CHECKING:
     from ...domain.logs.pages import Source
     from ...domain.moments import Span
-    from ...domain.timeline.onset import PastRun
+    from ...domain.services.runs import Run
     from ...ports.events import Past
-    from ...ports.prior_changes import Sources
+    from ...ports.supervisor import Sources
 
 
-class Pm2:
+class Pm2(Supervisor):
     name = "pm2"
-    label = "pm2"
-    scope = None
 
     def __init__(self, host: Host, clock: Clock) -> None:
         self._host = host
         self._clock = clock
-        caller = host.caller()
-        home, socket = (caller.variables.get(name) for name in ("PM2_HOME", "PM2_DAEMON_RPC_PORT"))
-        self._expected = bool(home or socket)
-        self._daemon = Daemon(host, clock, own_home(host), socket)
+        self._daemon = Daemon(host, clock, own_home(host), host.caller().variables.get("PM2_DAEMON_RPC_PORT"))
         self._output = Output(host, clock, self._daemon)
 
     def services(self, named: str | None = None) -> Listing:
         try:
             found = self._daemon.processes()
         except AbsentError as error:
-            if not self._expected and is_missing(self._host, self._daemon.home):
-                raise NoTraceError(error.problem, error.next_step) from error
+            look_for_pm2(self._host)
             from .absence import why_no_daemon
 
             if (why := why_no_daemon(self._host, self._clock, self._daemon)) is not None:
@@ -89,13 +84,10 @@ class Pm2:
         is_down = isinstance(service.handle, Handle) and service.pid is None
         return sources(service)._replace(started=cast(Handle, service.handle).process.started if is_down else None)
 
-    def past_runs(self, service: Service) -> "Sequence[PastRun]":
+    def recent_runs(self, service: Service) -> "Sequence[Run]":
         from .earlier_runs import past_runs
 
         return past_runs(service)
-
-    def dependents(self, service: Service) -> Sequence[Service]:
-        return ()
 
     def effects(self, service: Service, action: Action) -> Effects:
         _check_it_is_loaded(service)

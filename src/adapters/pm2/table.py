@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from attrs import evolve, field, frozen
 
+from ...domain.services.exits import Exit
+from ...domain.services.observation import ACTIONS, ProcessScope, Program, State
 from ...domain.services.restarts import HOUR, STABLE_SECONDS, RestartHistory, rate_from_history
-from ...domain.services.service import ACTIONS, Exit, ProcessScope, Program, Service, State, cluster
+from ...domain.services.service import Service, cluster
 from ..logfiles.runs import Runs
 from .calendar import date_lines
 from .events import Ending, Line, Stories, Story, Unopened, own_lines

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 
 from ...domain.health.probes.values import Answer, Probe
-from ...domain.services.service import signal_name
+from ...domain.services.exits import signal_name
 
 _INSIDE_A_PROBE = "NURSE_IN_PROBE"
 """Set for the command. One that calls nurse would otherwise be run again by it, without end."""

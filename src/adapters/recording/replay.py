@@ -6,17 +6,19 @@ from copy import copy
 from threading import Lock
 from typing import Any, TypeVar, cast
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NoTraceError, NurseError
+from ...domain.gaps import Gap
 from ...domain.health.probes.values import Answer, Probe
-from ...domain.logs.lines import Log
+from ...domain.logs.lines import MAX_LINES, Log
+from ...domain.logs.streams import LogStream, UnreadableStream
+from ...domain.logs.whole_log import LogAsStream
 from ...domain.redaction import redact
 from ...domain.repair.values import Effects, Footprint
-from ...domain.services.identity import Scope
-from ...domain.services.service import Action, Service
-from ...domain.timeline.onset import PastRun
+from ...domain.services.observation import Action
+from ...domain.services.runs import Run
+from ...domain.services.service import Service
 from ...ports import Listing, Supervisor
 from ...ports.host import (
     NOT_RECORDED,
@@ -32,9 +34,9 @@ from ...ports.host import (
     Tail,
     ask,
 )
-from ...ports.prior_changes import Dates, RecallsThePast, Sources, dates_of
+from ...ports.prior_changes import Dates, dates_of
 from ...ports.probes import ProbeRunner
-from ...ports.supervisor import ExaminesItself, ForeseesEffects, ListsTrouble, RunsUnderOthers, YieldsNames
+from ...ports.supervisor import Sources
 from ..machine import path_dates
 from .file import Call, Failure, RecordedProbes, Recording
 
@@ -157,26 +159,16 @@ class ProbeRecorder:
         return recorded_answers(self._recorded, probes)
 
 
-@frozen
-class RecordedSupervisor:
+class RecordedSupervisor(Supervisor):
     """Always reads the whole table, so that one recorded reading answers for any name.
 
     It gives no glimpses of logs: those are not masked, so they cannot be recorded.
     """
 
-    _inner: Supervisor
-
-    @property
-    def name(self) -> str:
-        return self._inner.name
-
-    @property
-    def scope(self) -> Scope | None:
-        return self._inner.scope
-
-    @property
-    def yields_names(self) -> bool:
-        return isinstance(self._inner, YieldsNames) and self._inner.yields_names
+    def __init__(self, inner: Supervisor) -> None:
+        self._inner = inner
+        self.name, self.scope, self.label = inner.name, inner.scope, inner.label
+        self.yields_names, self.optional_suffix = inner.yields_names, inner.optional_suffix
 
     def services(self, named: str | None = None) -> Listing:
         try:
@@ -188,43 +180,37 @@ class RecordedSupervisor:
 
     def troubled(self, also: Sequence[str] = ()) -> Listing:
         try:
-            return self._inner.troubled(also) if isinstance(self._inner, ListsTrouble) else Listing(())
+            return self._inner.troubled(also)
         except NurseError as error:
             if NOT_RECORDED in error.problem:
                 raise NoTraceError("The recording holds no system units.", "Record again.") from error
             raise
 
-    @property
-    def label(self) -> str:
-        return self._inner.label if isinstance(self._inner, ExaminesItself) else self.name
-
-    def examine(self) -> Sequence[DoctorItem]:
-        return ()
-
     def log(self, service: Service, lines: int) -> Log:
         return self._inner.log(service, lines)
 
+    def streams(self, service: Service) -> Sequence[LogStream]:
+        why = f"Only the recent lines that {self.name} gives here were searched. There may be more."
+        recent = LogAsStream(service, lambda one, lines: self.log(one, min(lines, MAX_LINES)))
+        return [recent, UnreadableStream(Gap(why=why, rules_out_ok=False))]
+
     def sources(self, service: Service) -> Sources:
-        return self._inner.sources(service) if isinstance(self._inner, RecallsThePast) else Sources()
+        return self._inner.sources(service)
 
-    def past_runs(self, service: Service) -> Sequence[PastRun]:
-        return self._inner.past_runs(service) if isinstance(self._inner, RecallsThePast) else ()
-
-    def dependents(self, service: Service) -> Sequence[Service]:
-        return self._inner.dependents(service)
+    def recent_runs(self, service: Service) -> Sequence[Run]:
+        return self._inner.recent_runs(service)
 
     def effects(self, service: Service, action: Action) -> Effects:
         effects = Effects(notes=(_NO_EFFECTS,))
         try:
-            if isinstance(self._inner, ForeseesEffects):
-                effects = self._inner.effects(service, action)
+            effects = self._inner.effects(service, action)
         except NurseError as error:
             if NOT_RECORDED not in error.problem:
                 raise
         return evolve(effects, notes=(*effects.notes, _FROM_A_RECORDING))
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
-        return self._inner.ended_with(footprint) if isinstance(self._inner, RunsUnderOthers) else ()
+        return self._inner.ended_with(footprint)
 
     def act(self, service: Service, action: Action) -> bool:
         raise NurseError("A recording cannot be repaired.", "Use the machine itself.")

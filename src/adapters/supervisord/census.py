@@ -7,7 +7,7 @@ from ...ports import Clock, Host, HostError, Listing
 from ...ports.host import reading
 from .daemon import Daemon, find_daemon
 from .main_log import read_record
-from .places import Places
+from .presence import Places
 from .rows import Surroundings, build_row
 
 

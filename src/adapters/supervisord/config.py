@@ -18,7 +18,7 @@ from ...ports import Host, HostError
 from ...ports.prior_changes import real_path
 from ..machine.presence import is_missing
 from ..machine.processes import environment_of, home_of
-from .places import folders_with_socket, running_with
+from .presence import folders_with_socket, running_with
 
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 2000

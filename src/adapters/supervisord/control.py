@@ -6,7 +6,8 @@ from xmlrpc.client import Fault
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...domain.repair.values import Effects, Footprint, pids_of
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import Clock, HostError
 from ..machine.processes import environment_of
 from .history import Sequel, sequels

@@ -12,14 +12,14 @@ from attrs import frozen
 
 from ...domain.commands import argument
 from ...domain.errors import NoTraceError, NurseError
+from ...domain.gaps import Gap
 from ...domain.redaction import one_line, redact, shown_name
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from ...ports.host import Request, Scrub, ask, reading
 from ...ports.prior_changes import real_path
 from ..machine.presence import is_missing
 from .config import Config, read_config
-from .places import SET_IT, Places, running_with
+from .presence import SET_IT, Places, running_with
 
 READ_TIMEOUT = 5.0
 _REPLY_LIMIT = 16 << 20
@@ -134,7 +134,7 @@ class Daemon:
         return NurseError(one_line(why), step)
 
 
-def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Unseen]]:
+def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Gap]]:
     """The first of these whose socket is there, and what to say of the others. Raises NurseError."""
     configs, errors = [], []
     for path in places:
@@ -153,7 +153,7 @@ def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Unseen]]:
     if errors and not present:
         raise errors[0]
     others = [
-        Unseen(
+        Gap(
             what=f"supervisord of {path}",
             why=f"Another supervisord runs with {path}, and its programs are not in this table.",
             next_step=f"Look with `env SUPERVISORD_CONFIG={argument(path)} nurse list --supervisor supervisord`.",

@@ -12,14 +12,15 @@ from functools import cache
 from ...domain.errors import NurseError
 from ...domain.repair.calls import Call, values_of
 from ...domain.repair.values import Footprint, Order, Orders
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import Clock, Host
 from ..machine import client_calls
 from ..machine.processes import command_lines
 from .census import listing
 from .config import read_config
 from .daemon import StoppedError
-from .places import Places, config_of, config_option
+from .presence import Places, config_of, config_option
 
 _ACTIONS: dict[str, Action] = {
     **dict.fromkeys(("stop", "signal", "shutdown"), "stop"),

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from attrs import define, evolve
 
 from ...domain.redaction import with_stand_ins
-from ...domain.services.service import Exit
+from ...domain.services.exits import Exit
 from ...ports import HostError
 from ..logfiles.dates import read_stamp, zone_offset
-from ..logfiles.reading import read_back
+from ..logfiles.rotation import read_back
 from .daemon import Daemon, Process, as_body, result_in
 
 LOG_BYTES = 1 << 20

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 from ...domain.commands import argument
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import environment_mask, one_line, secret_arguments
 from ...domain.services.facts import Fact
 from ...domain.services.service import Service
-from ...domain.unseen import Unseen
 from ...ports import Clock, Host
-from ...ports.secrets import Holding
+from ...ports.supervisor import Holding
 from ..logfiles.glimpsing import glimpse_files
 from ..logfiles.runs import Runs, read_files
 from ..machine.presence import is_missing
 from ..machine.processes import environment_of
 from .config import read_config
 from .daemon import Process
-from .places import Places
+from .presence import Places
 from .rows import Handle, handle_of
 
 if TYPE_CHECKING:
@@ -117,19 +117,19 @@ def _spawn_failure(process: Process, error: str) -> Fact:
     return Fact(name="supervisord.log_unopened", evidence=(error,))
 
 
-def _gap(service: Service) -> Unseen | None:
+def _gap(service: Service) -> Gap | None:
     """Why its output cannot be read, if that is because it is kept in no file or its file is gone."""
     handle, what = handle_of(service), f"the log of {service.key}"
     if not handle.logs:
         where = handle.process.stdout or handle.process.stderr or "NONE"
-        return Unseen(
+        return Gap(
             what=what,
             why=one_line(f"supervisord keeps the output of {service.name} in no file: its logfile is {where}."),
             next_step="Give it a `stdout_logfile` and a `stderr_logfile`, or set `logs` or a probe in config.toml.",
         )
     running = handle.logs.values() if service.state == "running" else ()
     if gone := next((path for path in running if is_missing(handle.around.daemon.host, path)), None):
-        return Unseen(
+        return Gap(
             what=what,
             why=one_line(f"Its log file {gone} has been deleted or moved while it runs."),
             next_step="Have supervisord open its logs again, by sending it SIGUSR2.",

@@ -6,12 +6,11 @@ from contextlib import suppress
 from math import inf
 
 from ...domain.errors import NoTraceError, NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import LogLine
 from ...domain.redaction import one_line, shown_name
-from ...domain.services.service import Exit
-from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
-from ...domain.timeline.occurrences import LogFile, Occurrence
-from ...domain.unseen import Unseen
+from ...domain.services.exits import Exit
+from ...domain.timeline.occurrences import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED, LogFile, Occurrence
 from ...ports import Clock, Host
 from ..logfiles.crashes import read_crash_file
 from .config import Section
@@ -19,7 +18,7 @@ from .daemon import Process, find_daemon
 from .history import automatic, sequels
 from .main_log import Run, read_record
 from .output import mask_of
-from .places import Places
+from .presence import Places
 from .rows import Handle, Surroundings
 
 _FURTHER_BYTES = 16 << 20
@@ -61,7 +60,7 @@ class SupervisordPast:
         self.occurrences = sorted(found, key=lambda one: one.at)
         self.whole_since = record.begins
         step = "Have supervisord log to a file at the level `info`, and give each program a name of its own."
-        self.unseen = [Unseen(what="record of supervisord", why=one_line(why), next_step=step) for why in faults[:1]]
+        self.unseen = [Gap(what="record of supervisord", why=one_line(why), next_step=step) for why in faults[:1]]
 
     def last_words(self, crashes: Sequence[Occurrence]) -> Mapping[Occurrence, Sequence[LogLine]]:
         return {}

@@ -9,8 +9,10 @@ from typing import cast
 from attrs import evolve, field, frozen
 
 from ...domain.redaction import one_line
+from ...domain.services.exits import Exit
+from ...domain.services.observation import Action, ProcessScope, Program, State
 from ...domain.services.restarts import HOUR, LOOP_RESTARTS, STABLE_SECONDS, RestartHistory, rate_from_history
-from ...domain.services.service import Action, Exit, ProcessScope, Program, Service, State
+from ...domain.services.service import Service
 from ...ports.prior_changes import real_path
 from .config import Section
 from .daemon import Daemon, Process

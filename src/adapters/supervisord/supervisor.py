@@ -6,25 +6,22 @@ from typing import TYPE_CHECKING
 from ...domain.doctor import DoctorItem
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.repair.values import Effects, Footprint, Orders
-from ...domain.services.service import Action, Service
-from ...ports import Clock, Host, Listing
-from .places import Places, find_places
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
+from ...ports import Clock, Host, Listing, Supervisor
+from .presence import Places, find_places
 
 if TYPE_CHECKING:
     from ...domain.logs.pages import Source
     from ...domain.moments import Span
-    from ...domain.timeline.onset import PastRun
     from ...ports.events import Past
-    from ...ports.prior_changes import Sources
-    from ...ports.secrets import Holding
+    from ...ports.supervisor import Holding, Sources
 
 
-class Supervisord:
+class Supervisord(Supervisor):
     """`configured` gives the configuration file that config.toml names, if any."""
 
     name = "supervisord"
-    label = "supervisord"
-    scope = None
     yields_names = True
 
     def __init__(self, host: Host, clock: Clock, configured: Callable[[], str | None] = lambda: None) -> None:
@@ -68,17 +65,11 @@ class Supervisord:
         return SupervisordPast(self._host, self._clock, places, since)
 
     def sources(self, service: Service) -> "Sources":
-        from ...ports.prior_changes import Sources
+        from ...ports.supervisor import Sources
         from .rows import handle_of
 
         section = handle_of(service).section
         return Sources(command=section.command, definition_files=[section.file] if section.file else [])
-
-    def past_runs(self, service: Service) -> "Sequence[PastRun]":
-        return ()
-
-    def dependents(self, service: Service) -> Sequence[Service]:
-        return ()
 
     def effects(self, service: Service, action: Action) -> Effects:
         from .control import effects_of

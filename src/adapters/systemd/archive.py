@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ...domain.logs.lines import LAST_WORDS_LINES
 from ...domain.services.identity import Scope
-from ...domain.timeline.occurrences import LAST_WORDS_LINES
 from ...ports.host import Host, Output, reading
 from . import journal
 from .commands import READ_TIMEOUT

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from ...background import Background
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.redaction import printable
-from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError
 from ...ports.host import FilesReadsByName
 from . import relations, unit_files, units
@@ -39,7 +39,7 @@ class Census(NamedTuple):
 
     units: dict[str, Unit]
     active: Collection[str]
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[Gap, ...] = ()
 
 
 class CensusTaker:
@@ -193,7 +193,7 @@ class CensusTaker:
         if not self._missed:
             return Census(found, active)
         scope = self._commands.scope
-        unseen = Unseen(
+        unseen = Gap(
             what=f"some {scope} units",
             why=f"Of {len(self._missed)} units, no more than the state is known. {min(self._missed.values())}",
             next_step=f"Triage a unit by name, and see whether `systemctl --{scope} status` is slow.",

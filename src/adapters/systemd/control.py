@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.services.service import Action
+from ...domain.services.observation import Action
 from ...ports import HostError
 from .commands import Commands
 

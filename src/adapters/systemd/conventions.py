@@ -1,4 +1,4 @@
-"""What follows from a unit's name and program, whoever lists it."""
+"""What follows from a unit's name and program."""
 
 import posixpath
 import re
@@ -28,23 +28,17 @@ def key_of(unit_name: str, scope: Scope) -> str:
 
 
 def with_unit_conventions(service: Service) -> Service:
-    """A service with a scope may be named without `.service`. Some units are essential, and some exit codes special.
-
-    This is applied to a caller's own supervisors too, which have always been able to count on all three.
-    """
-    is_unit, ending = service.supervisor == "systemd", service.last_exit
-    if is_unit and ending and not ending.reason and (reason := exit_reason(ending.code)):
+    """Some units are essential, some come and go on demand, and some exit codes are special."""
+    ending = service.last_exit
+    if ending and not ending.reason and (reason := exit_reason(ending.code)):
         service = evolve(service, last_exit=evolve(ending, reason=reason))
-    if service.scope is None or service.optional_suffix:
-        return service
     names = (name.removesuffix(_SUFFIX) for name in (service.name, *service.aliases))
     program = posixpath.basename(service.program.path or "")
     essential = any(map(_ESSENTIAL_NAMES.fullmatch, names)) or program in _ESSENTIAL_PROGRAMS
     template, at, _ = service.name.partition("@")
     return evolve(
         service,
-        optional_suffix=_SUFFIX,
         groups=(f"{template}{_SUFFIX}", f"{template}@{_SUFFIX}") if at else service.groups,
-        essential=service.essential or (is_unit and essential),
-        on_demand=service.on_demand or (is_unit and _ON_DEMAND.fullmatch(service.name) is not None),
+        essential=essential,
+        on_demand=_ON_DEMAND.fullmatch(service.name) is not None,
     )

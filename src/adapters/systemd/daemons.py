@@ -12,8 +12,8 @@ from contextlib import suppress
 
 from ...domain.quantities import duration
 from ...domain.redaction import printable
+from ...domain.services.exits import signal_name
 from ...domain.services.facts import Fact
-from ...domain.services.service import signal_name
 from ...ports import Host, HostError
 from .commands import Commands
 from .times import wall_clock

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import groupby
 from typing import cast
 
+from ...domain.services.runs import Run, with_lost_runs
 from ...domain.services.service import Service
-from ...domain.timeline.onset import PastRun, with_lost_runs
 from ...ports import HostError
-from ...ports.prior_changes import Sources
+from ...ports.supervisor import Sources
 from . import journal
 from .commands import Commands
 from .journal import Entry
@@ -34,7 +34,7 @@ def sources(service: Service) -> Sources:
     )
 
 
-def past_runs(commands: Commands, service: Service) -> list[PastRun]:
+def past_runs(commands: Commands, service: Service) -> list[Run]:
     name = cast(Unit, service.handle)["Id"]
     with suppress(HostError):
         page = commands.manager_entries_of(name, "past runs", _KINDS, _ENTRIES)
@@ -42,7 +42,7 @@ def past_runs(commands: Commands, service: Service) -> list[PastRun]:
         if (missing := (service.restarts or 0) - len(runs)) <= 0:
             return runs
         # A long loop has crowded out its beginning, which its first restart marks.
-        earlier: list[PastRun] = []
+        earlier: list[Run] = []
         for first in commands.manager_entries_of(name, "first restart", ["N_RESTARTS=1"], 1).entries:
             until = [f"--until=@{first.at:.6f}", *_KINDS]
             earlier = runs_in(commands.manager_entries_of(name, "first runs", until, _ENTRIES).entries)
@@ -50,7 +50,7 @@ def past_runs(commands: Commands, service: Service) -> list[PastRun]:
     return []
 
 
-def runs_in(entries: Sequence[Entry]) -> list[PastRun]:
+def runs_in(entries: Sequence[Entry]) -> list[Run]:
     """The runs that are over. One with no ending finished by itself, unless it is the last and may still be up."""
     groups = [list(group) for _, group in groupby(entries, key=lambda entry: entry.invocation)]
     runs = []
@@ -59,7 +59,9 @@ def runs_in(entries: Sequence[Entry]) -> list[PastRun]:
         # A unit that could not be started at all has an ending alone, as has one whose start is off the page.
         started = group[0].at if group[0].kind in _STARTS or group is not groups[0] else None
         if end is not None:
-            runs.append(PastRun(started, end.at, "stopped" if end.kind == journal.STOPPING else "failed"))
+            runs.append(
+                Run(began=started, ended=end.at, ending="stopped" if end.kind == journal.STOPPING else "crashed")
+            )
         elif group is not groups[-1]:
-            runs.append(PastRun(started, group[-1].at, "finished"))
+            runs.append(Run(began=started, ended=group[-1].at, ending="finished"))
     return runs

@@ -7,7 +7,8 @@ from contextlib import suppress
 from ...domain.redaction import one_line
 from ...domain.repair.values import Footprint
 from ...domain.services.identity import Scope
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import Host, HostError
 from ..machine.processes import home_of
 from . import definitions, timers

@@ -16,10 +16,10 @@ from math import inf
 from typing import NamedTuple, cast
 
 from ...background import Background
+from ...domain.gaps import Gap
 from ...domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, LogLine
 from ...domain.redaction import one_line
 from ...domain.services.service import Service
-from ...domain.unseen import Unseen
 from ...ports import Clock, HostError, Output
 from . import settings
 from .commands import READ_TIMEOUT, Commands
@@ -76,7 +76,7 @@ class Glimpser:
         except HostError as error:
             hidden = set() if error.kind == "timeout" else set(units)
             why, step = one_line(f"The journal could not be read: {error}."), "Try `journalctl` by hand."
-        unread = Glimpse(unread=Unseen(what=f"logs of {commands.scope} units", why=why, next_step=step))
+        unread = Glimpse(unread=Gap(what=f"logs of {commands.scope} units", why=why, next_step=step))
         found = {key: reader.found[unit["Id"]] for key, unit in units.items() if unit["Id"] in reader.found}
         return found | dict.fromkeys(hidden, unread)
 

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from ...domain.logs.systemd_dialect import exit_reason
 from ...domain.redaction import redact_lines, without_command
-from ...domain.services.service import Exit, signal_name
+from ...domain.services.exits import Exit, signal_name
 
 RESTART_SCHEDULED = "5eb03494b6584870a536b337290809b3"
 PROCESS_EXIT = "98e322203f7a4ed290d09fe03c09fe15"

@@ -8,6 +8,7 @@ from typing import cast
 from attrs import frozen
 
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.pages import Page, Source, When, whole_words
 from ...domain.moments import Span
 from ...domain.redaction import without_command
@@ -74,7 +75,9 @@ class _Journal:
             yield from self._pages(span)
         except HostError as error:
             yield Page(
-                gap=f"The journal could not be read to its start: {error}. Try a narrower range, or `journalctl`."
+                gap=Gap(
+                    why=f"The journal could not be read to its start: {error}. Try a narrower range, or `journalctl`."
+                )
             )
 
     def _pages(self, span: Span) -> Iterator[Page]:
@@ -95,7 +98,7 @@ class _Journal:
             entries = journal.parse_entries("\n".join(records), self._is_own, len(records))
             if not cursor:
                 entries, gaps = self._with_unfiled(entries)
-                yield from (Page(gap=gap) for gap in (*self._doubts(output, span), *gaps))
+                yield from (Page(gap=Gap(why=gap)) for gap in (*self._doubts(output, span), *gaps))
             for end in range(len(entries), 0, -_PAGE_ENTRIES):
                 yield self._page(entries[max(end - _PAGE_ENTRIES, 0) : end], len(output.stdout) / len(entries))
             if output.complete:

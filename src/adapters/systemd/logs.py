@@ -9,8 +9,9 @@ from attrs import evolve
 from ...domain.errors import NurseError
 from ...domain.logs.lines import MAX_LINES, Log, LogLine, RunLabel
 from ...domain.redaction import mask_across_lines, one_line, without_command
+from ...domain.services.exits import Exit
 from ...domain.services.restarts import STABLE_SECONDS
-from ...domain.services.service import Exit, Service
+from ...domain.services.service import Service
 from ...ports.host import Host, HostError
 from ..logfiles.runs import Runs, read_files
 from . import facts, journal, needs, relations, secrets, settings, unfiled

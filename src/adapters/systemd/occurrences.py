@@ -11,9 +11,8 @@ from typing import NamedTuple
 from attrs import evolve
 
 from ...domain.redaction import shown_name
-from ...domain.services.service import Exit
-from ...domain.timeline.inference import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED
-from ...domain.timeline.occurrences import Occurrence
+from ...domain.services.exits import Exit
+from ...domain.timeline.occurrences import ASKED_TO_STOP, ENDED, GAVE_UP, RESTARTED, Occurrence
 from . import journal
 from .journal import PROCESS_EXIT, RESTART_SCHEDULED, STARTED, STARTING, STOPPED, STOPPING, UNIT_FAILED, Entry
 

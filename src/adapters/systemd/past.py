@@ -8,11 +8,11 @@ from math import inf
 from typing import cast
 
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import LogLine
 from ...domain.quantities import first_few
 from ...domain.redaction import has_stand_in, mask_across_lines, one_line, shown_name, without_command
 from ...domain.timeline.occurrences import LogFile, Occurrence
-from ...domain.unseen import Unseen
 from ...ports import Clock, Host, HostError
 from ..logfiles.crashes import read_crash_file
 from . import secrets, settings, unfiled
@@ -49,7 +49,7 @@ class SystemdPast:
         self._masks: dict[str, Callable[[str], str] | None] = {}
         self._unfiled_reads = 0
         self.occurrences: list[Occurrence] = []
-        self.unseen: list[Unseen] = []
+        self.unseen: list[Gap] = []
         self.whole_since = inf
         try:
             self._read(max(span[0] - _MARGIN, 0), span[1] + _MARGIN, None if has_stand_in(named or "") else named)
@@ -75,7 +75,7 @@ class SystemdPast:
         self._note(why, step)
 
     def _note(self, why: str, step: str) -> None:
-        self.unseen.append(Unseen(what=f"record of {self._commands.scope} units", why=why, next_step=step))
+        self.unseen.append(Gap(what=f"record of {self._commands.scope} units", why=why, next_step=step))
 
     def last_words(self, crashes: Sequence[Occurrence]) -> Mapping[Occurrence, Sequence[LogLine]]:
         runs = {crash: cast(Run, crash.handle) for crash in crashes}

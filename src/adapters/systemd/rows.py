@@ -6,6 +6,7 @@ from functools import cache
 
 from attrs import evolve
 
+from ...domain.gaps import Gap
 from ...domain.redaction import shown_name
 from ...domain.services.facts import Fact
 from ...domain.services.restarts import NO_RESTARTS
@@ -40,7 +41,7 @@ def rows(host: Host, commands: Commands, census: Census, moment: Moment) -> tupl
             service,
             rate=NO_RESTARTS if units.was_shown(unit) else None,
             doubts=() if units.was_shown(unit) else (_ONLY_LISTED,),
-            cautions=cautions.get(name, ()),
+            gaps=tuple(Gap(why=why, rules_out_ok=False) for why in cautions.get(name, ())),
             log_paths=files,
         )
         service = _with_triggers(commands, service, unit, triggers.get(name, ()), census, moment)

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from ...domain.redaction import environment_mask, secret_arguments
 from ...domain.redaction.settings_files import Variable, file_variables
 from ...ports.host import Host, HostError
-from ...ports.secrets import Holding
+from ...ports.supervisor import Holding
 from . import settings, syntax, unit_files
 from .syntax import UNPRINTABLE
 from .units import Unit, environment_files, number

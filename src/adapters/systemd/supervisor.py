@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, cast
 
 from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.redaction import has_stand_in
 from ...domain.repair.values import Effects, Footprint, Order, Orders, Refusal
 from ...domain.services.identity import Scope
-from ...domain.services.service import Action, Service
-from ...domain.unseen import Unseen
-from ...ports import Clock, Host, HostError, Listing
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
+from ...ports import Clock, Host, HostError, Listing, Supervisor
+from ...ports.supervisor import Glimpses
 from . import control, definitions, effects, secrets, survival, timers, units, user_managers
 from .census import Census, CensusTaker
 from .commands import Commands
@@ -29,18 +31,19 @@ if TYPE_CHECKING:
     from ...domain.logs.pages import Source
     from ...domain.moments import Span
     from ...domain.repair.calls import Call
-    from ...domain.timeline.onset import PastRun
+    from ...domain.services.runs import Run
     from ...ports.events import Past
-    from ...ports.prior_changes import Sources
-    from ...ports.secrets import Holding
+    from ...ports.supervisor import Holding, Sources
 
 # Long enough for the diagnoses of one table to share one reading of the manager's environment.
 _ENVIRONMENT_SECONDS = 2.0
 _MEND_THE_FILE = "Leave it running, and correct the file; `systemd-analyze verify` says what is wrong with it."
 
 
-class Systemd:
+class Systemd(Supervisor):
     name = "systemd"
+    optional_suffix = ".service"
+    scope: Scope
 
     def __init__(self, host: Host, clock: Clock, scope: Scope) -> None:
         self._host = host
@@ -58,9 +61,11 @@ class Systemd:
             return self._listing(taker.everything, whole=True)
         return self._listing(taker.everything if has_stand_in(named) else partial(taker.named, named), whole=False)
 
-    def services_and_logs(self) -> tuple[Listing, Glimpser]:
+    def services_and_logs(self) -> tuple[Listing, Glimpses]:
         glimpser = Glimpser(self._commands, self._clock)
-        return self._listing(partial(self._census_taker().everything, glimpser.read_ahead), whole=True), glimpser
+        return self._listing(
+            partial(self._census_taker().everything, glimpser.read_ahead), whole=True
+        ), glimpser.glimpses
 
     def _listing(self, take: Callable[[], Census], *, whole: bool) -> Listing:
         try:
@@ -105,13 +110,10 @@ class Systemd:
 
         return sources(service)
 
-    def past_runs(self, service: Service) -> "Sequence[PastRun]":
+    def recent_runs(self, service: Service) -> "Sequence[Run]":
         from .earlier_runs import past_runs
 
         return past_runs(self._commands, service)
-
-    def dependents(self, service: Service) -> Sequence[Service]:
-        return self.effects(service, "stop").takes_down
 
     def needs(self, service: Service) -> Sequence[str]:
         from .links import needed_by
@@ -197,7 +199,7 @@ class Systemd:
         self._environment = None  # These units may have been started with variables that were set since.
         return rows(self._host, self._commands, census, self._moment())
 
-    def _unseen(self, census: Census) -> tuple[Unseen, ...]:
+    def _unseen(self, census: Census) -> tuple[Gap, ...]:
         stopped = user_managers.stopped_for_others(self._host, census.active) if self.scope == "system" else ()
         return (*census.unseen, *stopped)
 

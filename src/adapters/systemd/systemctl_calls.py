@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...domain.repair.calls import Call, values_of
 from ...domain.services.identity import Scope
-from ...domain.services.service import Action
+from ...domain.services.observation import Action
 
 CLIENTS = r"systemctl|deb-systemd-invoke|service|invoke-rc\.d|init\.d/[\w.@-]+"
 _ACTIONS: dict[str, Action] = {

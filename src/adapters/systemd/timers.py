@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from ...domain.quantities import duration
 from ...domain.redaction import shown_name
 from ...domain.services.facts import Fact
+from ...domain.services.observation import Schedule
 from ...domain.services.restarts import HOUR
-from ...domain.services.service import Schedule, Service
+from ...domain.services.service import Service
 from .times import timespan, wall_clock
 from .units import BROKEN, Moment, Unit, is_enabled, linked, was_skipped
 

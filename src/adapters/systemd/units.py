@@ -8,9 +8,11 @@ from attrs import frozen
 from ...domain.commands import argument
 from ...domain.logs.systemd_dialect import RESULTS, advice_words, exit_reason
 from ...domain.redaction import shown_name
+from ...domain.services.exits import Exit, signal_name
 from ...domain.services.identity import Scope
+from ...domain.services.observation import Action, ProcessScope, Program, State
 from ...domain.services.restarts import HOUR
-from ...domain.services.service import Action, Exit, ProcessScope, Program, Service, State, signal_name
+from ...domain.services.service import Service
 from .times import wall_clock
 
 Unit = Mapping[str, str]

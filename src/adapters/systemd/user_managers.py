@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from ...domain.commands import argument
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line, shown_name
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError
 from ...ports.host import reading
 from . import unit_files
@@ -41,7 +41,7 @@ def own_is_stopped(host: Host) -> NurseError | None:
     return NurseError(_why(caller.user, enabled), step)
 
 
-def stopped_for_others(host: Host, active: Collection[str]) -> Iterator[Unseen]:
+def stopped_for_others(host: Host, active: Collection[str]) -> Iterator[Gap]:
     """For root, the other users who have enabled units and no manager among the `active` system units.
 
     That is a fault only with linger. Without it, a manager ends at each logout.
@@ -59,20 +59,20 @@ def stopped_for_others(host: Host, active: Collection[str]) -> Iterator[Unseen]:
         user = _owner(host, home) if (enabled := _enabled(host, home)) else None
         # The owner of a home that has outlived its account is only a number.
         if user and not (user in served or user in lingering or user.isdigit()):
-            yield Unseen(what=_what(user), why=_why(user, enabled), next_step=_enable_linger(user), fault=False)
+            yield Gap(what=_what(user), why=_why(user, enabled), next_step=_enable_linger(user), fault=False)
 
 
-def _lingering(host: Host, users: list[str], running_uids: Collection[str]) -> Iterator[Unseen]:
+def _lingering(host: Host, users: list[str], running_uids: Collection[str]) -> Iterator[Gap]:
     try:
         accounts = _accounts(host, users)
     except HostError as error:
         for user in users:
             why = f"{_shown(user)} has linger on and no user manager, and could not be looked up: {error}."
-            yield Unseen(what=_what(user), why=one_line(why), next_step=f"Try `loginctl user-status {_shown(user)}`.")
+            yield Gap(what=_what(user), why=one_line(why), next_step=f"Try `loginctl user-status {_shown(user)}`.")
         return
     for user, uid, home in accounts:
         if uid not in running_uids and (enabled := _enabled(host, home)):
-            yield Unseen(what=_what(user), why=_why(user, enabled), next_step=_start(int(uid)))
+            yield Gap(what=_what(user), why=_why(user, enabled), next_step=_start(int(uid)))
 
 
 def _accounts(host: Host, users: list[str]) -> list[tuple[str, str, str]]:

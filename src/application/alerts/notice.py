@@ -10,11 +10,10 @@ from ...domain.alerts.changes import Change, Compared, Look, awaited, compare
 from ...domain.alerts.news import Deliver, News, PendingNews, news_of
 from ...domain.diagnosis.findings import Diagnosis, Finding
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import DEFAULT_LINES
 from ...domain.services.service import Service
-from ...domain.unseen import Unseen
 from ...ports import Snapshots
-from ...ports.alerts import NamesNeeds
 from ..look.examination import Examined, examine
 from ..look.survey import Reading, Survey
 from ..look.triage import Triage
@@ -110,11 +109,11 @@ class _Gathered:
     crashes: Mapping[str, Finding]
     needs: Mapping[str, Sequence[str]] = Factory(dict)
 
-    def with_hosts(self, answers: "Mapping[str, Seen | Unseen | None] | None") -> "_Gathered":
-        hosts: dict[str, Look | Unseen | None] = {}
+    def with_hosts(self, answers: "Mapping[str, Seen | Gap | None] | None") -> "_Gathered":
+        hosts: dict[str, Look | Gap | None] = {}
         diagnoses, crashes, needs = dict(self.diagnoses), dict(self.crashes), dict(self.needs)
         for name, seen in (answers or {}).items():
-            if seen is None or isinstance(seen, Unseen):
+            if seen is None or isinstance(seen, Gap):
                 hosts[name] = seen
                 continue
             hosts[name] = evolve(seen.look, sought=self.look.sought, crashes=_dates(seen.crashes))
@@ -155,7 +154,7 @@ def needs_of(survey: Survey, service: Service) -> Sequence[str]:
     """The keys of what a service of this machine depends on, as far as its supervisor says."""
     supervisor = survey.supervisors[service.id.owner]
     with suppress(NurseError):
-        return supervisor.needs(service) if isinstance(supervisor, NamesNeeds) else ()
+        return supervisor.needs(service) if supervisor else ()
     return ()
 
 

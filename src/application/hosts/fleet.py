@@ -1,4 +1,4 @@
-"""Reads the hosts in config.toml, side by side. A host that gives no answer is an Unseen, and holds up no other."""
+"""Reads the hosts in config.toml, side by side. A host that gives no answer is an Gap, and holds up no other."""
 
 import logging
 from collections import deque
@@ -14,6 +14,7 @@ from ...domain.diagnosis.findings import Diagnosis
 from ...domain.diagnosis.judging import LOG_UNREAD
 from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.hosts import joining
 from ...domain.hosts.messages import Request, Seen
 from ...domain.hosts.values import HostStatus
@@ -23,7 +24,6 @@ from ...domain.services.identity import host_of
 from ...domain.services.service import Service, Verdict
 from ...domain.services.table import Table
 from ...domain.timeline.values import Timeline
-from ...domain.unseen import Unseen
 from . import reading
 from .remote import Remote
 
@@ -38,7 +38,7 @@ class Asking(Generic[T]):
     """One question, put to some hosts side by side. They are waited for no longer than `seconds`, if that is given."""
 
     def __init__(self, remotes: Sequence[Remote], ask: Callable[[Remote], T], seconds: float | None) -> None:
-        self._answers: dict[str, T | Unseen | None] = {remote.name: None for remote in remotes}
+        self._answers: dict[str, T | Gap | None] = {remote.name: None for remote in remotes}
         waiting = deque(remotes)
 
         def work() -> None:
@@ -50,13 +50,13 @@ class Asking(Generic[T]):
         self._done = Background(lambda: [worker.result() for worker in workers])
         self._seconds = seconds
 
-    def answers(self, seconds: float | None) -> dict[str, T | Unseen | None]:
+    def answers(self, seconds: float | None) -> dict[str, T | Gap | None]:
         """After waiting so long at most. None stands for an answer that has not come yet."""
         with suppress(TimeoutError):
             self._done.result(seconds)
         return dict(self._answers)
 
-    def last_answers(self) -> dict[str, T | Unseen]:
+    def last_answers(self) -> dict[str, T | Gap]:
         with suppress(TimeoutError):
             try:
                 self._done.result(self._seconds)
@@ -119,7 +119,7 @@ class Fleet:
             return remote.ask(tuple[Diagnosis, ...], request).value
 
         answers = self._each([self.remotes[name] for name in keys if name in self.remotes], diagnose)
-        given = [one for answer in answers.values() if not isinstance(answer, Unseen) for one in answer]
+        given = [one for answer in answers.values() if not isinstance(answer, Gap) for one in answer]
         made = {one.service.key: one for one in given if one.service}
         return {one.key: made.get(one.key) or _undiagnosed(one, answers.get(one.host or "")) for one in services}
 
@@ -169,47 +169,45 @@ class Fleet:
             raise self.fault
         answers = self._each(self._chosen("all"), reading.status)
         return [
-            HostStatus(name=name, ssh=self.remotes[name].destination, unseen=one) if isinstance(one, Unseen) else one
+            HostStatus(name=name, ssh=self.remotes[name].destination, unseen=one) if isinstance(one, Gap) else one
             for name, one in answers.items()
         ]
 
     def _chosen(self, host: str) -> list[Remote]:
         return list(self.remotes.values()) if host == "all" else [self.named(host)]
 
-    def _unknown(self) -> list[Unseen]:
+    def _unknown(self) -> list[Gap]:
         """That config.toml is at fault is news already."""
         why = "It is not known what other hosts there are."
         fault = self.fault
         return (
-            [Unseen(what="hosts", why=f"{why} {fault.problem}", next_step=fault.next_step, fault=False)]
-            if fault
-            else []
+            [Gap(what="hosts", why=f"{why} {fault.problem}", next_step=fault.next_step, fault=False)] if fault else []
         )
 
     def _start(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> Asking[T]:
         return Asking(remotes, ask, self.patience)
 
-    def _each(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> dict[str, T | Unseen]:
+    def _each(self, remotes: Sequence[Remote], ask: Callable[[Remote], T]) -> dict[str, T | Gap]:
         return self._start(remotes, ask).last_answers()
 
 
-def _late(name: str) -> Unseen:
+def _late(name: str) -> Gap:
     why = f"{name} did not answer in the time that a check has."
-    return Unseen(what=name, why=why, next_step="Look at its load, and at that of the other hosts.")
+    return Gap(what=name, why=why, next_step="Look at its load, and at that of the other hosts.")
 
 
-def _or_unseen(remote: Remote, ask: Callable[[Remote], T]) -> T | Unseen:
+def _or_unseen(remote: Remote, ask: Callable[[Remote], T]) -> T | Gap:
     try:
         return ask(remote)
     except NurseError as error:
-        return Unseen(what=remote.name, why=error.problem, next_step=error.next_step)
+        return Gap(what=remote.name, why=error.problem, next_step=error.next_step)
     except Exception as error:  # What one host says must not hide the others.
         _LOG.debug("%s could not be read", remote.name, exc_info=True)
         why = one_line(f"{remote.name} could not be read ({error!r}).")
-        return Unseen(what=remote.name, why=why, next_step="Please report this.")
+        return Gap(what=remote.name, why=why, next_step="Please report this.")
 
 
 def _undiagnosed(service: Service, answer: object) -> Diagnosis:
-    why = str(answer) if isinstance(answer, Unseen) else f"{service.key} is no longer known to its host."
+    why = str(answer) if isinstance(answer, Gap) else f"{service.key} is no longer known to its host."
     unread = evolve(service, verdict=evolve(service.verdict or Verdict(), doubt=LOG_UNREAD), probed=False)
     return Diagnosis(service=unread, up=not service.down_or_looping, log_unread=True, warnings=(why,))

@@ -7,9 +7,10 @@ from attrs import Factory, asdict, evolve, field, frozen
 
 from ...domain.loading import LoadError, Must, load
 from ...domain.redaction import one_line
+from ...domain.services.exits import Exit, ExitReason
 from ...domain.services.remembering import LastLook, dismissed, with_last_look
 from ...domain.services.restarts import CounterReading, RestartHistory, filled_in
-from ...domain.services.service import Exit, ExitReason, Service, with_each_part
+from ...domain.services.service import Service, with_each_part
 
 COUNTERS = "counters"
 _FORGET_AFTER = 7 * 86400

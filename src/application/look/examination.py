@@ -5,25 +5,26 @@ service is diagnosed only if a glimpse of its log, or an inspector, gives reason
 """
 
 import logging
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 
 from attrs import evolve, frozen
 
-from ...background import Background
+from ...background import Background, countdown, side_by_side
 from ...domain.commands import argument
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.diagnosis.judging import LOG_UNREAD
 from ...domain.diagnosis.screening import Screening, prepare
+from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.logs.lines import DEFAULT_LINES, Glimpse
+from ...domain.logs.whole_log import glimpse_of
 from ...domain.services.identity import SupervisorId
 from ...domain.services.names import spellings
 from ...domain.services.service import Service, Verdict, worst_first
 from ...domain.services.table import Table, Unread
-from ...domain.unseen import Unseen
-from ...ports import GlimpsesLogs
+from ...ports.supervisor import Glimpses
 from .inspecting import inspect, watched_by
 from .survey import Reading, Survey
 from .triage import Rulebook, Triage
@@ -38,7 +39,7 @@ _DOWN_FIRST = 24
 """So many that are down get their cause before the running ones are read. That they are down is already known."""
 _NOT_REACHED = "Its log was not read: time ran out."
 
-_Logs = Mapping[SupervisorId, GlimpsesLogs]
+_Logs = Mapping[SupervisorId, Glimpses]
 
 
 @frozen
@@ -96,9 +97,9 @@ def _examine_all(
     triage: Triage, book: Rulebook, table: Table, logs: _Logs, beyond: Collection[SupervisorId]
 ) -> Examined:
     up = [service for service in table.services if service.active and not service.down_or_looping]
-    glimpsing = Background(lambda: Screening(_glimpses(logs, up), book.rules()))
+    glimpsing = Background(lambda: Screening(_glimpses(triage, logs, up), book.rules()))
     services, inspections = inspect(table.services, triage.inspectors, whole=True)
-    reader = _LogReader(triage, book, deadline=triage.clock.monotonic() + TIME_LIMIT)
+    reader = _LogReader(triage, book, countdown(TIME_LIMIT, triage.clock.monotonic))
     down = [service for service in services if service.down_or_looping]
     first = Background(partial(reader.diagnoses, down[:_DOWN_FIRST]))
     screening = glimpsing.result()
@@ -109,10 +110,10 @@ def _examine_all(
     judged = [_with_verdict(service, diagnoses.get(service.key), verdicts) for service in services]
     # Few users may read all of the system's logs, and what is well outside the table is not theirs to be warned of.
     shown = [service for service in judged if service.problem or service.id.owner not in beyond]
-    cautions = [caution for each in shown for one in (each, *each.instances) for caution in one.cautions]
-    warnings = [*(warning for one in inspections for warning in one.warnings), *cautions, *book.finish_diagnosis()]
+    of_services = [warning for service in shown for warning in service.warnings]
+    warnings = [*(warning for one in inspections for warning in one.warnings), *of_services, *book.finish_diagnosis()]
     unseen = [
-        *(one for inspection in inspections for one in inspection.unseen),
+        *(one for inspection in inspections for one in inspection.gaps),
         *_unread_logs(triage.survey, shown, screening.glimpses, diagnoses),
         *_not_reached(judged),
     ]
@@ -126,15 +127,25 @@ def _examine_all(
     return Examined(table, diagnoses)
 
 
-def _glimpses(logs: _Logs, services: Sequence[Service]) -> dict[str, Glimpse]:
+def _glimpses(triage: Triage, logs: _Logs, services: Sequence[Service]) -> dict[str, Glimpse]:
+    """By key. What a supervisor does not give in bulk is read from the services' streams."""
+    time_left = countdown(_GLIMPSE_SECONDS, triage.clock.monotonic)
+
+    def of_supervisor(owner: SupervisorId, own: Sequence[Service]) -> dict[str, Glimpse]:
+        def of_service(service: Service) -> Glimpse | None:
+            with suppress(NurseError):
+                return glimpse_of(triage.survey.supervisors[owner].streams(service))
+            return None
+
+        found = dict(logs[owner](own, _GLIMPSE_SECONDS))
+        rest = (service for service in own if service.key not in found and not service.extra_logs)
+        singly = side_by_side(of_service, rest, at_once=_AT_ONCE, time_left=time_left)
+        return found | {service.key: glimpse for service, glimpse in singly if glimpse}
+
     owned: dict[SupervisorId, list[Service]] = {}
     for service in services:
         owned.setdefault(service.id.owner, []).append(service)
-    reads = [
-        Background(partial(logs[owner].glimpses, own, _GLIMPSE_SECONDS))
-        for owner, own in owned.items()
-        if owner in logs
-    ]
+    reads = [Background(partial(of_supervisor, owner, own)) for owner, own in owned.items() if owner in logs]
     glimpses: dict[str, Glimpse] = {}
     for read in reads:
         try:
@@ -156,29 +167,16 @@ def _passed(services: Sequence[Service], screening: Screening, now: float) -> di
 
 @frozen
 class _LogReader:
-    """Judges logs until `deadline`, on the monotonic clock."""
+    """Judges logs while there is `time_left`."""
 
     triage: Triage
     book: Rulebook
-    deadline: float
-
-    def _time_left(self) -> float:
-        return max(self.deadline - self.triage.clock.monotonic(), 0)
+    time_left: Callable[[], float]
 
     def diagnoses(self, services: Sequence[Service]) -> dict[str, Diagnosis]:
         """As many as there is time for, in order."""
-        waiting, done = deque(services), dict[str, Diagnosis]()
-
-        def work() -> None:
-            with suppress(IndexError):
-                while self._time_left():
-                    service = waiting.popleft()
-                    done[service.key] = self._diagnosis(service)
-
-        for worker in [Background(work) for _ in services[:_AT_ONCE]]:
-            with suppress(TimeoutError):
-                worker.result(self._time_left() + 1)
-        return dict(done)
+        done = side_by_side(self._diagnosis, services, at_once=_AT_ONCE, time_left=self.time_left, leave_behind=True)
+        return {service.key: diagnosis for service, diagnosis in done}
 
     def _diagnosis(self, service: Service) -> Diagnosis:
         try:
@@ -192,15 +190,15 @@ class _LogReader:
 
 def _unread_logs(
     survey: Survey, services: Sequence[Service], glimpses: Mapping[str, Glimpse], diagnoses: Mapping[str, Diagnosis]
-) -> Iterable[Unseen]:
+) -> Iterable[Gap]:
     """One entry for each supervisor whose logs leave a service unverified, or a problem without its evidence."""
-    found: dict[SupervisorId, Unseen] = {}
+    found: dict[SupervisorId, Gap] = {}
     for service in services:
         glimpse, diagnosis = glimpses.get(service.key), diagnoses.get(service.key)
         lacks_evidence = service.problem and diagnosis is not None and diagnosis.log_unread
         if not (service.doubt == LOG_UNREAD or lacks_evidence) or (owner := service.id.owner) in found:
             continue
-        found[owner] = (glimpse and glimpse.unread) or Unseen(
+        found[owner] = (glimpse and glimpse.unread) or Gap(
             what=f"logs of {survey.label(owner)}",
             why=f"{service.key}: {next(iter(diagnosis.warnings if diagnosis else ()), LOG_UNREAD)}",
             next_step=f"`nurse {argument(service.key)}` tells what else is known.",
@@ -208,12 +206,12 @@ def _unread_logs(
     return found.values()
 
 
-def _in_doubt(services: Iterable[Service]) -> list[Unseen]:
+def _in_doubt(services: Iterable[Service]) -> list[Gap]:
     """A service outside the table has no row in which to be unverified."""
     return [
-        Unseen(what=one.key, why=one.doubts[0], next_step="Run `nurse list --system`.", fault=not one.settling)
+        Gap(what=one.key, why=one.failed_looks[0].why, next_step="Run `nurse list --system`.", fault=not one.settling)
         for one in services
-        if one.doubts and not one.problem
+        if one.failed_looks and not one.problem
     ]
 
 
@@ -224,10 +222,8 @@ def _with_verdict(service: Service, diagnosis: Diagnosis | None, verdicts: Mappi
     return evolve(service, verdict=verdicts.get(service.key, unread))
 
 
-def _not_reached(services: Sequence[Service]) -> list[Unseen]:
+def _not_reached(services: Sequence[Service]) -> list[Gap]:
     if not (left := sum(one.verdict is not None and one.verdict.doubt == _NOT_REACHED for one in services)):
         return []
     why = f"Time ran out after {TIME_LIMIT:.0f} s, with the logs of {left} services unread."
-    return [
-        Unseen(what="some logs", why=why, next_step="Triage a service by name, or list one supervisor.", fault=False)
-    ]
+    return [Gap(what="some logs", why=why, next_step="Triage a service by name, or list one supervisor.", fault=False)]

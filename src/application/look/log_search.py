@@ -1,22 +1,15 @@
 """Finds lines in one service's log."""
 
-from collections.abc import Sequence
-
 from attrs import evolve
 
 from ...domain.errors import NurseError
 from ...domain.logs.excerpt import Excerpt
-from ...domain.logs.lines import MAX_LINES
-from ...domain.logs.pages import Source, sources_of, unreadable
 from ...domain.logs.search import search
 from ...domain.moments import Span
-from ...domain.redaction import one_line, printable
+from ...domain.redaction import printable
 from ...domain.services.service import Service
-from ...ports import Supervisor
-from ...ports.logs import PagesLogs
 from .inspecting import inspect
 from .probing import ProbeInspector
-from .secrets import masked_page
 from .survey import warnings_about
 from .triage import Triage
 
@@ -36,22 +29,13 @@ def search_log(triage: Triage, name: str, span: Span, *, grep: str, lines: int) 
     warnings += warnings_about(name, service, table)
     if lines > _MOST_LINES:
         warnings.append(f"At most {_MOST_LINES:,} lines are shown at once.")
-    supervisor, deadline = triage.survey.supervisors[service.id.owner], clock.monotonic() + _SECONDS
-    if isinstance(supervisor, PagesLogs):
-        sources = supervisor.log_sources(service, span)
-    else:
-        sources = _recent_lines(supervisor, service, clock.now())
-    mask = triage.secrets.mask_for(service)
-    sources = [one._replace(pages=(masked_page(page, mask) for page in one.pages)) for one in sources]
-    count = min(lines, _MOST_LINES)
+    streams, deadline = triage.survey.supervisors[service.id.owner].streams(service), clock.monotonic() + _SECONDS
+    count, mask = min(lines, _MOST_LINES), triage.secrets.mask_for(service)
     excerpt, readable = search(
-        service, sources, span, text=text, count=count, is_late=lambda: clock.monotonic() > deadline
+        service, streams, span, text=text, count=count, mask=mask, is_late=lambda: clock.monotonic() > deadline
     )
     if not readable:
         raise NurseError(f"The log of {service.key} could not be read.", " ".join(excerpt.warnings[:3]))
-    if not isinstance(supervisor, PagesLogs) and not excerpt.left_out:
-        warnings.append(f"Only the recent lines that {service.supervisor} gives here were searched. There may be more.")
-        excerpt = evolve(excerpt, complete=False, begins=None)
     return evolve(excerpt, warnings=(*excerpt.warnings, *warnings))
 
 
@@ -73,13 +57,5 @@ def _with_configured_logs(service: Service, triage: Triage) -> tuple[Service, li
     """The service with the `logs` that config.toml gives it, and any fault in that file. No probe is run."""
     readers = [evolve(one, run=lambda _: {}) for one in triage.inspectors if isinstance(one, ProbeInspector)]
     (inspected,), inspections = inspect([service], readers)
-    faults = [str(fault) for inspection in inspections for fault in inspection.unseen]
+    faults = [str(fault) for inspection in inspections for fault in inspection.gaps]
     return evolve(service, extra_logs=inspected.extra_logs), faults
-
-
-def _recent_lines(supervisor: Supervisor, service: Service, now: float) -> Sequence[Source]:
-    log = supervisor.log(service, MAX_LINES)
-    gaps = [*log.warnings] or (["Its supervisor did not say why. Read it by hand."] if log.unread else [])
-    unread = [path for path in service.extra_logs if all(line.stream != path for line in log.lines)]
-    gaps += [one_line(f"{service.supervisor} gave no line of {path}. Look at it by hand.") for path in unread]
-    return [*sources_of(log.lines, now), *map(unreadable, gaps), *([] if log.unread else [Source("", [])])]

@@ -10,12 +10,13 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from attrs import evolve
 
 from ...background import Background
 from ...domain.logs.lines import Log, LogLine
+from ...domain.logs.pages import Mask
 from ...domain.redaction.known import environment_mask, secret_arguments, worth_sharing
 from ...domain.redaction.settings_files import (
     SECRETS_FOLDER,
@@ -29,15 +30,10 @@ from ...domain.redaction.settings_files import (
 )
 from ...domain.services.service import Service
 from ...ports import Host, HostError, Supervisor
-from ...ports.secrets import Holding, HoldsSecrets
-
-if TYPE_CHECKING:
-    from ...domain.logs.pages import Page
+from ...ports.supervisor import Holding
 
 T = TypeVar("T")
 _LOG = logging.getLogger(__name__)
-
-Mask = Callable[[str], str]
 
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 200
@@ -61,7 +57,7 @@ class Secrets:
     """The secrets of one machine, for one request. Without a `host` no file is read."""
 
     def __init__(self, supervisors: Iterable[Supervisor], host: Host | None) -> None:
-        self._supervisors = [one for one in supervisors if isinstance(one, HoldsSecrets)]
+        self._supervisors = list(supervisors)
         self._host, self._lock = host, Lock()
         self._shared: Background[_Known] | None = None
 
@@ -103,13 +99,7 @@ def masked_log(log: Log, mask: Mask) -> Log:
     return log if lines == log.lines else evolve(log, lines=lines)
 
 
-def masked_page(page: "Page", mask: Mask) -> "Page":
-    """No value is masked across a line break, so a page can be masked whole, which is far faster."""
-    text = "\n".join(page.lines)
-    return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
-
-
-def _holdings_of(supervisor: HoldsSecrets) -> list[Holding]:
+def _holdings_of(supervisor: Supervisor) -> list[Holding]:
     try:
         return list(supervisor.holdings())
     except Exception:  # The table says that it cannot be read, and its secrets are left to their shapes.

@@ -4,21 +4,21 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from ...background import Background
 from ...domain.errors import AbsentError, NoTraceError, NurseError, OutageError
+from ...domain.gaps import Gap
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
 from ...domain.services import names
 from ...domain.services.identity import ServiceId, SupervisorId, host_of, split_key
 from ...domain.services.service import Service, worst_first
 from ...domain.services.table import Table, Unread
-from ...domain.unseen import Unseen
-from ...ports import Clock, ExaminesItself, GlimpsesLogs, Listing, ListsTrouble, Snapshots, Supervisor
-from ...ports.supervisor import ReadsLogsAhead
+from ...ports import Clock, Listing, Snapshots, Supervisor
+from ...ports.supervisor import Glimpses
 from .counters import COUNTERS, dismiss, with_stored_counters
 from .seen_up import SeenUp
 
@@ -35,17 +35,17 @@ class Reading(NamedTuple):
     table: Background[Table]
     beyond: Sequence[SupervisorId]
     rest: Background[Table] | None
-    logs: Mapping[SupervisorId, GlimpsesLogs]
+    logs: Mapping[SupervisorId, Glimpses]
 
 
 @frozen
 class Survey:
-    """`conventions` adds to each service what follows from its name, such as a shorter one."""
+    """`for_this_machine` fits the commands in a service's advice to the operating system."""
 
     supervisors: Mapping[SupervisorId, Supervisor]
     clock: Clock
     snapshots: Snapshots
-    conventions: Callable[[Service], Service]
+    for_this_machine: Callable[[Service], Service]
     hint: Callable[[str], str] | None = None
     """Gives what to add, if anything, about a name that means no service here."""
     recorded_outside: frozenset[str] | None = None
@@ -62,15 +62,10 @@ class Survey:
         """As `table`, without waiting for it, for a caller that will go on to the logs."""
         chosen = self.chosen(supervisor=supervisor, include_system=include_system)
         beyond = self.skimmable(chosen)
-        logs: dict[SupervisorId, GlimpsesLogs] = {
-            each: one for each, one in self.supervisors.items() if isinstance(one, GlimpsesLogs)
-        }
+        logs: dict[SupervisorId, Glimpses] = {each: one.glimpses for each, one in self.supervisors.items()}
 
         def listing(owner: SupervisorId) -> Listing:
-            # Its class is asked, since a wrapper that passes on all but `services` must not be gone around.
-            if not issubclass(type(self.supervisors[owner]), ReadsLogsAhead):
-                return self._listing(owner, None)
-            found, logs[owner] = cast(ReadsLogsAhead, self.supervisors[owner]).services_and_logs()
+            found, logs[owner] = self.supervisors[owner].services_and_logs()
             return self._adopted(found, owner)
 
         rest = None if self.recorded_outside is not None else Background(partial(self._gather, beyond, listing))
@@ -78,22 +73,20 @@ class Survey:
 
     def skimmable(self, chosen: Sequence[SupervisorId]) -> list[SupervisorId]:
         """The system's supervisors that are not `chosen`, but whose problems are always told."""
-        able = (each for each, supervisor in self.supervisors.items() if isinstance(supervisor, ListsTrouble))
-        return [each for each in able if each.scope == "system" and each not in chosen]
+        return [each for each in self.supervisors if each.scope == "system" and each not in chosen]
 
     def troubled(self, skimmed: Sequence[SupervisorId], also: Collection[str] = ()) -> Table:
         """What may be down under these supervisors, and those of their services that are keyed in `also`."""
 
         def troubled(owner: SupervisorId) -> Listing:
             wanted = [name for prefix, name in map(split_key, sorted(also)) if prefix == owner.prefix]
-            return self._adopted(cast(ListsTrouble, self.supervisors[owner]).troubled(wanted), owner)
+            return self._adopted(self.supervisors[owner].troubled(wanted), owner)
 
         return self._gather(skimmed, troubled)
 
     def label(self, owner: SupervisorId) -> str:
         """What people call a supervisor's services, such as "user units"."""
-        supervisor = self.supervisors[owner]
-        return supervisor.label if isinstance(supervisor, ExaminesItself) else owner.name
+        return self.supervisors[owner].label or owner.name
 
     def chosen(self, *, supervisor: str = "all", include_system: bool = False) -> list[SupervisorId]:
         """The supervisors that a table with these arguments reads."""
@@ -162,8 +155,11 @@ class Survey:
             return name == key
         prefix, bare = split_key(key)
         owners = [each for each in self.supervisors if each.prefix == prefix] or [SupervisorId(name=prefix)]
-        gone = (Service(name=bare, supervisor=each.name, scope=each.scope, state="unknown") for each in owners)
-        return name == key or any(names.means(name, self.conventions(service)) for service in gone)
+        gone = (
+            Service(name=bare, supervisor=each.name, scope=each.scope, naming=each.naming, state="unknown")
+            for each in owners
+        )
+        return name == key or any(names.means(name, service) for service in gone)
 
     def unscoped(self) -> Sequence[Service]:
         """The services that no cgroup names. Supervisors with a scope are slow to list, and name theirs."""
@@ -195,7 +191,7 @@ class Survey:
         warnings = [
             str(error)
             for each, error in errors.items()
-            if not (isinstance(error, NoTraceError) and (listings or (each.yields_names and len(errors) > 1)))
+            if not (isinstance(error, NoTraceError) and (listings or (each.naming.yields_names and len(errors) > 1)))
         ]
         warnings += [warning for listing in listings.values() for warning in listing.warnings]
         services = self._with_counters([one for each in listings.values() for one in each.services], began, warnings)
@@ -203,7 +199,7 @@ class Survey:
             if isinstance(outage, OutageError):
                 services += [self.adopt(one, each) for one in outage.services]
         unseen = [
-            Unseen(what=self.label(each), why=error.problem, next_step=error.next_step)
+            Gap(what=self.label(each), why=error.problem, next_step=error.next_step)
             for each, error in errors.items()
             if not isinstance(error, AbsentError)
         ]
@@ -218,21 +214,16 @@ class Survey:
 
     def adopt(self, service: Service, owner: SupervisorId) -> Service:
         """`service` as one of the supervisor that gave it, whatever it says of itself."""
-        if (service.id.owner, service.key_prefix, service.yields_names) != (
-            owner,
-            owner.key_prefix,
-            owner.yields_names,
-        ):
+        if (service.id.owner, service.naming) != (owner, owner.naming):
             service = evolve(
                 service,
                 supervisor=owner.name,
                 scope=owner.scope,
                 host=owner.host,
-                key_prefix=owner.key_prefix,
-                yields_names=owner.yields_names,
+                naming=owner.naming,
                 instances=tuple(self.adopt(instance, owner) for instance in service.instances),
             )
-        return self.conventions(service)
+        return self.for_this_machine(service)
 
     def _listing(self, owner: SupervisorId, named: str | None) -> Listing:
         return self._adopted(self.supervisors[owner].services(named), owner)
@@ -268,7 +259,7 @@ class Survey:
 
 def _unread(owner: SupervisorId, error: NurseError) -> Unread:
     """A supervisor that keeps out of others' way is not named where there is no sign of it, either."""
-    quiet = owner.yields_names and isinstance(error, NoTraceError)
+    quiet = owner.naming.yields_names and isinstance(error, NoTraceError)
     return Unread(owner.prefix, str(error), isinstance(error, AbsentError), supervisor=owner, quiet=quiet)
 
 

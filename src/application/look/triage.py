@@ -9,7 +9,7 @@ from typing import Protocol
 
 from attrs import evolve, frozen
 
-from ...background import Background
+from ...background import Background, side_by_side
 from ...domain.diagnosis import dependencies
 from ...domain.diagnosis.burial import may_be_buried, with_buried_crash
 from ...domain.diagnosis.diagnose import diagnose, diagnose_log
@@ -72,17 +72,14 @@ class Triage:
         # That some other supervisor is absent says nothing about this service.
         relevant = [warning for warning in table.warnings if service.name in warning and service.rate is None]
         relevant += warnings_about(name, service, table)
-        relevant += [str(one) for inspection in inspections for one in inspection.unseen]
+        relevant += [str(one) for inspection in inspections for one in inspection.gaps]
         return evolve(diagnosis, warnings=(*relevant, *diagnosis.warnings))
 
     def each(self, services: Sequence[Service], lines: int = DEFAULT_LINES) -> list[Diagnosis]:
-        diagnoses, (services, _) = [], inspect(services, self.inspectors)
+        services, _ = inspect(services, self.inspectors)
         with closing(self.open_rules()) as book:
-            for start in range(0, len(services), _AT_ONCE):
-                batch = services[start : start + _AT_ONCE]
-                running = [Background(partial(self.diagnose, service, lines, book)) for service in batch]
-                diagnoses += [job.result() for job in running]
-        return diagnoses
+            done = side_by_side(partial(self.diagnose, lines=lines, book=book), services, at_once=_AT_ONCE)
+        return [diagnosis for _, diagnosis in done]
 
     def saved_log(self, text: str, lines: int, *, running: bool, exit_code: int | None) -> Diagnosis:
         """Nothing is checked, since the log may be another machine's."""
@@ -109,8 +106,7 @@ class Triage:
             diagnosis = with_rival(diagnosis, possible_rivals(diagnosis, self._all_services), rules)
         if self.machine is not None:
             diagnosis = with_other_logs(diagnosis, self.machine[0], self.clock.now())
-        cautions = dict.fromkeys(caution for one in (service, *service.instances) for caution in one.cautions)
-        warnings = (*diagnosis.warnings, *cautions, *book.finish_diagnosis())
+        warnings = (*diagnosis.warnings, *service.warnings, *book.finish_diagnosis())
         return without_guessed_secrets(judged(evolve(diagnosis, warnings=warnings)))
 
     @cached_property

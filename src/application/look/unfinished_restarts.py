@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from attrs import frozen
 
 from ...domain.errors import NurseError
-from ...domain.health.inspection import Inspection, Observation
+from ...domain.health.inspection import Inspection, Signs
 from ...domain.repair.unfinished import seems_stopped_on_request, unfinished_restart
 from ...domain.services.facts import Fact
 from ...domain.services.service import Service
@@ -27,4 +27,4 @@ class UnfinishedRestarts:
         except NurseError:
             records = ()
         left = (one for one in stopped if unfinished_restart(one, records))
-        return Inspection(observations={one.key: Observation(symptoms=(_SYMPTOM,)) for one in left})
+        return Inspection(signs={one.key: Signs(symptoms=(_SYMPTOM,)) for one in left})

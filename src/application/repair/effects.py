@@ -11,10 +11,9 @@ from attrs import evolve
 from ...domain.errors import NurseError
 from ...domain.repair.values import Effects, Footprint, Hazard, Order, Orders, pids_of
 from ...domain.services.identity import ServiceId
-from ...domain.services.service import Action, Service
+from ...domain.services.observation import Action
+from ...domain.services.service import Service
 from ...ports import Supervisor
-from ...ports.prior_changes import RecallsThePast
-from ...ports.supervisor import ForeseesEffects, RunsUnderOthers, StartedByCommands, TakesOrders
 from ..look.survey import Survey
 
 
@@ -66,19 +65,18 @@ class _Reach:
 
     def _orders(self, footprint: Footprint, own: Supervisor | None, passed_on: Action) -> Iterator[Order]:
         for owner, supervisor in self._survey.supervisors.items():
-            if supervisor is not own and isinstance(supervisor, RunsUnderOthers) and footprint.ends_processes:
+            if supervisor is not own and footprint.ends_processes:
                 for guest in supervisor.ended_with(footprint):
                     self._note(Order(guest := self._survey.adopt(guest, owner), "stop"))
                     yield Order(guest, passed_on)
-            if isinstance(supervisor, TakesOrders):
-                orders = self._given(supervisor, footprint)
-                yield from (Order(self._survey.adopt(one, owner), action) for one, action in orders.given)
-                for hazard in orders.hazards:
-                    at_stake = {one.key: self._survey.adopt(one, owner) for one in hazard.services}
-                    others = (one for one in at_stake.values() if one.id != self._service.id)
-                    self.hazards.append(evolve(hazard, services=tuple(others)))
+            orders = self._given(supervisor, footprint)
+            yield from (Order(self._survey.adopt(one, owner), action) for one, action in orders.given)
+            for hazard in orders.hazards:
+                at_stake = {one.key: self._survey.adopt(one, owner) for one in hazard.services}
+                others = (one for one in at_stake.values() if one.id != self._service.id)
+                self.hazards.append(evolve(hazard, services=tuple(others)))
 
-    def _given(self, supervisor: TakesOrders, footprint: Footprint) -> Orders:
+    def _given(self, supervisor: Supervisor, footprint: Footprint) -> Orders:
         """A start may be just what brings a silent supervisor back, so that is no reason to refuse it."""
         try:
             return supervisor.orders_in(footprint)
@@ -108,11 +106,7 @@ class _Reach:
 
 
 def _own_effects(supervisor: Supervisor, service: Service, action: Action) -> Effects:
-    stops = action in ("stop", "restart")
-    if isinstance(supervisor, ForeseesEffects):
-        effects = supervisor.effects(service, action)
-    else:
-        effects = Effects(takes_down=tuple(supervisor.dependents(service)) if stops else ())
+    stops, effects = action in ("stop", "restart"), supervisor.effects(service, action)
     if effects.footprints or not stops or service.container is not None or not (pids := pids_of(service)):
         return effects
     return evolve(effects, footprints=(Footprint(key=service.key, pids=pids, directory=service.program.directory),))
@@ -127,7 +121,7 @@ class _Managers:
         self._others = {
             owner: (supervisor, survey.outside(owner))
             for owner, supervisor in survey.supervisors.items()
-            if owner in owners and isinstance(supervisor, StartedByCommands)
+            if owner in owners and supervisor.is_started_by_others
         }
 
     def attached(self) -> Iterator[tuple[Service, Service]]:
@@ -143,8 +137,7 @@ class _Managers:
             return
         own, others = self._others[self._service.id.owner]
         for other in (one for one in others if one.active or one.problem):
-            supervisor = self._survey.supervisors[other.id.owner]
-            command = supervisor.sources(other).command if isinstance(supervisor, RecallsThePast) else ()
+            command = self._survey.supervisors[other.id.owner].sources(other).command
             footprint = Footprint(
                 key=other.key, pids=pids_of(other), commands=(" ".join(command),), directory=other.program.directory
             )

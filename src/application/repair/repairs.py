@@ -16,7 +16,6 @@ from ...domain.repair.unfinished import NOT_FINISHED
 from ...domain.repair.values import Deed, Outcome, Plan, Record, Refusal, Repair, Request
 from ...domain.services.table import Table
 from ...ports import Approver, Clock, Ledger
-from ...ports.supervisor import ReloadsDefinitions
 from ..look.survey import Survey
 from .planning import Allowed, Planner, Refused, stamp
 from .tokens import Tokens
@@ -130,8 +129,7 @@ class Repairs:
         """The edited definition may be broken, or tie the service to others, so the guards look once more."""
         supervisor = self.survey.supervisors[approved.service.id.owner]
         try:
-            if isinstance(supervisor, ReloadsDefinitions):
-                supervisor.reload_definitions()
+            supervisor.reload_definitions()
         except NurseError as error:
             return Refused(Refusal(error.problem, error.next_step), approved)
         verdict = self._assess_again(approved.deed, approved.one_try)

@@ -12,9 +12,10 @@ from ...domain.redaction import one_line
 from ...domain.repair.guards import BUDGETED, Policy
 from ...domain.repair.values import Outcome, Plan, Repair
 from ...domain.repair.verdict import sign_of, silent_ports, still_awaited, wait_for_stop
+from ...domain.services.observation import Action
 from ...domain.services.remembering import ended_at
 from ...domain.services.restarts import RestartHistory
-from ...domain.services.service import Action, Service
+from ...domain.services.service import Service
 from ...ports import Clock
 from ..look.counters import COUNTERS, with_stored_counters
 from ..look.survey import Survey

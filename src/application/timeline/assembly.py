@@ -9,6 +9,7 @@ from math import inf
 from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
+from ...domain.gaps import Gap
 from ...domain.moments import Span
 from ...domain.quantities import duration, first_few
 from ...domain.redaction import one_line
@@ -20,7 +21,6 @@ from ...domain.timeline.folding import between, distinct_boots, fold
 from ...domain.timeline.inference import is_undated_failure
 from ...domain.timeline.occurrences import Occurrence
 from ...domain.timeline.values import Event, Timeline
-from ...domain.unseen import Unseen
 from ...ports import Host, HostError, Ledger
 from ...ports.events import EventStore
 from ...ports.host import reading
@@ -51,7 +51,7 @@ class Assembler:
         until = now if span.until is None else min(span.until, now)
         since = max(until - DEFAULT_SECONDS, 0) if span.since is None else min(span.since, until)
         start = partial(start_reading, survey, dict.fromkeys(survey.supervisors, since), until)
-        unseen: list[Unseen] = []
+        unseen: list[Gap] = []
         stored = _or_unseen(lambda: self.store.since(since - HOUR), "stored events", unseen)
         repairs = _or_unseen(self._repairs, "repairs", unseen)
         if name is None:
@@ -98,7 +98,7 @@ class Assembler:
         table = evolve(table, services=(*table.services, *survey.troubled(skimmed, crashed).services))
         if not (table.covered or any(account.past for account in accounts)):
             why = " ".join(table.warnings) or "No supervisor could be read."
-            table = evolve(table, unseen=(Unseen(what="services", why=why, next_step="Run `nurse doctor`."),))
+            table = evolve(table, unseen=(Gap(what="services", why=why, next_step="Run `nurse doctor`."),))
         return table, accounts
 
     def _named(
@@ -142,16 +142,16 @@ class Assembler:
                     return [boot]
         return []
 
-    def _gaps(self, account: Account, table: Table, since: float, now: float) -> Iterator[Unseen]:
+    def _gaps(self, account: Account, table: Table, since: float, now: float) -> Iterator[Gap]:
         label = self.triage.survey.label(account.owner)
         yield from account.unseen
         if account.whole_since < inf and account.whole_since > since:
             reach = duration(max(now - account.whole_since, 0))
             why = f"The record of {label} goes back only {reach}, so earlier events may be missing."
-            yield Unseen(what=f"record of {label}", why=why, next_step=_KEEP_IT)
+            yield Gap(what=f"record of {label}", why=why, next_step=_KEEP_IT)
         elif account.past is None and not account.unseen and any(x.id.owner == account.owner for x in table.services):
             why = f"There is no record of {label} to read, so only each service's latest start and failure are known."
-            yield Unseen(what=f"record of {label}", why=why, next_step=_KEEP_IT)
+            yield Gap(what=f"record of {label}", why=why, next_step=_KEEP_IT)
 
     def _changes(self, entries: Sequence[Occurrence], services: Sequence[Service]) -> list[Event]:
         first = {one.service: one.at for one in reversed(entries) if one.kind in _FAILURES}
@@ -159,11 +159,11 @@ class Assembler:
         return self.changes.before(failures) if failures else []
 
 
-def _or_unseen(read: Callable[[], Sequence[Occurrence]], what: str, unseen: list[Unseen]) -> Sequence[Occurrence]:
+def _or_unseen(read: Callable[[], Sequence[Occurrence]], what: str, unseen: list[Gap]) -> Sequence[Occurrence]:
     try:
         return read()
     except NurseError as error:
-        unseen.append(Unseen(what=what, why=error.problem, next_step=error.next_step))
+        unseen.append(Gap(what=what, why=error.problem, next_step=error.next_step))
         return []
 
 
@@ -193,8 +193,8 @@ def _failing(entries: Sequence[Occurrence], now: float) -> Iterator[str]:
             yield f"{ago} ago a check found {one.service} up but failing: {one.cause}. {one.detail}".strip()
 
 
-def _undated(services: Sequence[Service], entries: Sequence[Occurrence]) -> Iterator[Unseen]:
+def _undated(services: Sequence[Service], entries: Sequence[Occurrence]) -> Iterator[Gap]:
     told = {one.service for one in entries if one.kind in _FAILURES}
     if keys := [service.key for service in services if is_undated_failure(service) and service.key not in told]:
         why = f"Nothing says when {first_few(keys, 5)} went down."
-        yield Unseen(what="undated failures", why=why, next_step="`nurse triage` says why.")
+        yield Gap(what="undated failures", why=why, next_step="`nurse triage` says why.")

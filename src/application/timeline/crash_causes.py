@@ -8,13 +8,14 @@ from attrs import Factory, define, evolve
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ...domain.logs.events import Event, events_in
 from ...domain.logs.lines import DEFAULT_LINES, LogLine
+from ...domain.logs.pages import Mask
 from ...domain.services.service import Service
 from ...domain.timeline.attribution import streaks, words_in
 from ...domain.timeline.causes import Reason, crash_words, reason_for, reason_in, reasons_of, to_read
 from ...domain.timeline.folding import by_service
 from ...domain.timeline.occurrences import UNKNOWN, LogFile, Occurrence
 from ...ports.events import Past
-from ..look.secrets import Mask, masked_lines
+from ..look.secrets import masked_lines
 from ..look.triage import Rulebook, Triage
 from .records import Account, start_reading
 

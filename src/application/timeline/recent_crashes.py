@@ -23,7 +23,7 @@ class OnRecord(NamedTuple):
 
 def note_stops(marks: dict[str, Any], new: Iterable["Occurrence"], now: float) -> None:
     """A service that is deleted leaves no row to say that somebody asked for that."""
-    from ...domain.timeline.inference import ASKED_TO_STOP
+    from ...domain.timeline.occurrences import ASKED_TO_STOP
 
     stops = {key: at for key, at in _stops_in(marks).items() if now - at < _KEPT_FOR}
     for one in sorted(new, key=lambda one: one.last):

@@ -9,15 +9,16 @@ from attrs import evolve, frozen
 
 from ...background import Background
 from ...domain.errors import AbsentError, NurseError
+from ...domain.gaps import Gap
 from ...domain.redaction import one_line
 from ...domain.services.identity import SupervisorId
 from ...domain.services.service import Service
 from ...domain.timeline.folding import by_service, not_stored
 from ...domain.timeline.inference import inferred
 from ...domain.timeline.occurrences import Occurrence
-from ...domain.unseen import Unseen
-from ...ports.events import KeepsRecords, Past
+from ...ports.events import Past
 from ..look.survey import Survey
+from .recorded_runs import RecordedRuns
 
 _LOG = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class Account:
     past: Past | None = None
     occurrences: Sequence[Occurrence] = ()
     whole_since: float = inf
-    unseen: Sequence[Unseen] = ()
+    unseen: Sequence[Gap] = ()
 
     def jobs(self, services: Iterable[Service]) -> set[str]:
         """The keys of the services whose starts and ends are routine."""
@@ -55,18 +56,23 @@ def start_reading(
 
 def _account(survey: Survey, owner: SupervisorId, since: float, until: float, named: str | None) -> Account | None:
     supervisor, what = survey.supervisors[owner], f"record of {survey.label(owner)}"
-    if not isinstance(supervisor, KeepsRecords):
-        return Account(owner=owner)
     try:
-        past = supervisor.past(since, until, named)
+        record = supervisor.runs(since, until, named)
+        past = (
+            RecordedRuns(record, supervisor)
+            if record
+            else getattr(supervisor, "past", lambda *_: None)(since, until, named)
+        )
     except AbsentError:
         return None
     except NurseError as error:
-        return Account(owner=owner, unseen=[Unseen(what=what, why=error.problem, next_step=error.next_step)])
+        return Account(owner=owner, unseen=[Gap(what=what, why=error.problem, next_step=error.next_step)])
     except Exception as error:  # One adapter's bug must not hide what happened under the others.
         _LOG.debug("the %s could not be read", what, exc_info=True)
         why = one_line(f"The {what} could not be read ({error!r}).")
-        return Account(owner=owner, unseen=[Unseen(what=what, why=why, next_step="Please report this.")])
+        return Account(owner=owner, unseen=[Gap(what=what, why=why, next_step="Please report this.")])
+    if past is None:
+        return Account(owner=owner)
     keyed = [evolve(one, service=f"{owner.prefix}:{one.service}") if one.service else one for one in past.occurrences]
     return Account(owner=owner, past=past, occurrences=keyed, whole_since=past.whole_since, unseen=past.unseen)
 

@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 from attrs import Attribute, Factory, asdict, define, evolve, field, frozen
 
+from ..gaps import Gap
 from ..loading import LoadError, load
 from ..services.identity import split_key
 from ..services.names import former_keys
 from ..services.restarts import HOUR
 from ..services.service import Service
-from ..unseen import Unseen
 from .mutes import is_muted
 from .signs import A_TIME, Moment, ServiceWatch
 from .watch import WELL, Kind, Sign, Watch
@@ -59,7 +59,7 @@ class Look:
     muted: frozenset[str] = frozenset()
     crashes: Mapping[str, float] = Factory(dict)
     stopped: frozenset[str] = frozenset()
-    hosts: "Mapping[str, Look | Unseen | None] | None" = Factory(dict)
+    hosts: "Mapping[str, Look | Gap | None] | None" = Factory(dict)
     """Each other host's look, why there is none, or None while it is awaited. None if the hosts are not known."""
 
     def whole(self) -> "Look":
@@ -130,7 +130,7 @@ def compare(stored: Mapping[str, Any], look: Look, *, patient: bool = False) -> 
         state.links = {name: watch for name, watch in state.links.items() if name in look.hosts}
     for name, seen in (look.hosts or {}).items():
         if seen is not None:
-            silent = {name: str(seen)} if isinstance(seen, Unseen) else {}
+            silent = {name: str(seen)} if isinstance(seen, Gap) else {}
             step.sources(state.links, silent, is_back=name.__eq__)
         if isinstance(seen, Look):
             step.machine(state.hosts[name], seen)

@@ -12,9 +12,9 @@ from attrs import evolve, frozen
 
 from ..diagnosis.dependencies import CAUSE as UNREACHABLE
 from ..diagnosis.findings import Diagnosis
+from ..gaps import Gap
 from ..services.identity import host_of, split_key
 from ..services.service import Service
-from ..unseen import Unseen
 from .changes import Change, Look, Trouble
 from .links import Link, address_in, find_links, is_knock_on
 from .mutes import is_muted
@@ -101,7 +101,7 @@ def _of_its_host(report: Report, look: Look) -> Report:
     if (seen := (look.hosts or {}).get(name)) is None:
         return report
     if report.subject == name:
-        return evolve(report, explanation=seen.why, next_step=seen.next_step) if isinstance(seen, Unseen) else report
+        return evolve(report, explanation=seen.why, next_step=seen.next_step) if isinstance(seen, Gap) else report
     if report.kind == "unreadable":
         return evolve(report, next_step=f"On {name}, run `nurse doctor`.")
     is_its_own = report.address.startswith(("localhost:", "/"))

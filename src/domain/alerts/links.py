@@ -117,7 +117,7 @@ class _Root:
 
     @classmethod
     def of(cls, report: Report, service: Service) -> "_Root":
-        name = split_key(report.subject)[1].removesuffix(service.optional_suffix)
+        name = split_key(report.subject)[1].removesuffix(service.naming.optional_suffix)
         ports = frozenset((*service.usual_ports, *service.ports))
         return cls(report, ports, _words(name) - _FILLER, service.is_a_job)
 

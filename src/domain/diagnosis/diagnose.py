@@ -7,9 +7,10 @@ from attrs import evolve
 from ..logs.events import events_in
 from ..logs.lines import Log, LogLine, lines_of
 from ..logs.other_dialects import mark_supervisors, of_the_container_that_failed
+from ..services.exits import Exit
 from ..services.facts import Fact
 from ..services.restarts import HOUR
-from ..services.service import Exit, Service
+from ..services.service import Service
 from .clean_exits import add_clean_exit, add_orderly_shutdown, looks_unwanted, told_to_stop
 from .ended import EndedLog, read_ended, read_saved
 from .findings import LOOP, Diagnosis, Finding
@@ -135,8 +136,6 @@ def _symptoms(service: Service) -> list[Fact]:
 def _add_what_its_supervisor_knows(ranking: Ranking, service: Service, log: Log) -> None:
     for fact in (*log.facts, *reversed(_symptoms(service))):
         ranking.add_fact(fact)
-    if log.verdict is not None:
-        ranking.add_from_supervisor(log.verdict)
 
 
 def _precedence(finding: Finding) -> tuple[bool, bool, bool]:

@@ -7,7 +7,7 @@ from attrs import evolve, field, frozen
 from ..logs import systemd_dialect
 from ..logs.events import Event
 from ..logs.other_dialects import exits_in, mark_supervisors
-from ..services.service import Exit
+from ..services.exits import Exit
 from .findings import LOOP
 from .habits import Habits
 from .matching import Hit, match_events

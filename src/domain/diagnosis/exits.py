@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from ..services.service import Exit, ExitReason, signal_name
+from ..services.exits import Exit, ExitReason, signal_name
 from .rules import Profile
 from .weights import Weight
 

@@ -8,9 +8,10 @@ from attrs import evolve
 from ..commands import argument
 from ..logs.events import Event
 from ..quantities import duration
+from ..services.exits import Exit
 from ..services.facts import Fact
 from ..services.restarts import STABLE_SECONDS, restarts_in_words
-from ..services.service import Exit, Service
+from ..services.service import Service
 from .ended import EndedLog
 from .findings import LOOP, Finding
 from .matching import compiled

@@ -6,8 +6,9 @@ from attrs import Factory, define, evolve
 
 from ..logs.events import Event
 from ..redaction import one_line
+from ..services.exits import Exit
 from ..services.facts import Fact
-from ..services.service import Exit, Service
+from ..services.service import Service
 from .ended import EndedLog
 from .exits import ExitClue, describe, exit_clues, fits, signal_in
 from .findings import CLEAN_STOP, LOOP, SEVERITIES, Candidate, Finding, Severity
@@ -135,9 +136,9 @@ class Ranking:
             severity="critical" if self.service and self.service.problem else _at_most_a_warning(rule),
             words=fact.words,
         )
-        self.add_from_supervisor(finding)
+        self._add_from_supervisor(finding)
 
-    def add_from_supervisor(self, finding: Finding) -> None:
+    def _add_from_supervisor(self, finding: Finding) -> None:
         """Rank a finding that rests on the supervisor's word. It replaces one of the same cause, and a clean stop."""
         basis = "Its supervisor reports a fact that shows this."
         if finding.confidence < Weight.CONCLUSIVE.number:

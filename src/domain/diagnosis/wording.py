@@ -86,7 +86,7 @@ def word_finding(
         **(words or {}),
         "subject": argument(subject) if subject else f"<{rule.subject.kind if rule.subject else 'subject'}>",
         # The bare name of a service that yields it may mean another one.
-        "service": argument(service.key if service.yields_names else service.name) if service else "<service>",
+        "service": argument(service.key if service.naming.yields_names else service.name) if service else "<service>",
     }
     # A word that is a whole code span gives this machine's command in place of the rule's.
     advice = re.sub("`[^`]+`", lambda span: values.get(span[0], span[0]), advice)

@@ -1,28 +1,28 @@
-"""Joins the answers of several machines into one. A host that gave none is an Unseen in its answer's place."""
+"""Joins the answers of several machines into one. A host that gave none is an Gap in its answer's place."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from attrs import evolve
 
+from ..gaps import Gap
 from ..repair.values import Record
 from ..services.identity import host_of
 from ..services.service import worst_first
 from ..services.table import Table
 from ..timeline.values import Timeline
-from ..unseen import Unseen
 from .values import HostCount
 
 _MOST_ASIDES = 50
 """Warnings that one host may add, and as many things unseen."""
 
 
-def joined_table(own: Table | None, others: Mapping[str, Table | Unseen], *, whole: bool) -> Table:
+def joined_table(own: Table | None, others: Mapping[str, Table | Gap], *, whole: bool) -> Table:
     """One table, problems first. `own` is None if this machine was left out, and `whole` if no supervisor was."""
     tables: dict[str | None, Table] = {} if own is None else {None: _without_absences(own, "") if others else own}
     tables |= {name: _table_of(name, answer, whole) for name, answer in others.items()}
     services = worst_first(service for table in tables.values() for service in table.services)
-    silent = [answer for answer in others.values() if isinstance(answer, Unseen)]
+    silent = [answer for answer in others.values() if isinstance(answer, Gap)]
     return evolve(
         own or Table(services=()),
         services=tuple(services),
@@ -32,20 +32,20 @@ def joined_table(own: Table | None, others: Mapping[str, Table | Unseen], *, who
         unread=tuple(one for table in tables.values() for one in table.unread),
         unseen=(*silent, *(one for table in tables.values() for one in table.unseen)),
         hosts=tuple(
-            HostCount(host=name, answered=False) if name and isinstance(others[name], Unseen) else _count(name, table)
+            HostCount(host=name, answered=False) if name and isinstance(others[name], Gap) else _count(name, table)
             for name, table in tables.items()
         ),
     )
 
 
-def _table_of(name: str, answer: Table | Unseen, whole: bool) -> Table:
-    if isinstance(answer, Unseen):
+def _table_of(name: str, answer: Table | Gap, whole: bool) -> Table:
+    if isinstance(answer, Gap):
         return Table(services=())
     unseen = answer.unseen[:_MOST_ASIDES]
     if whole and not (answer.covered or unseen):
         why = f"No supervisor on {name} could be read by the user who logs in."
         step = f"Log in as the user who runs the services, or run `nurse list --host {name} --system`."
-        unseen = (Unseen(what=f"{name}/services", why=why, next_step=step, fault=False),)
+        unseen = (Gap(what=f"{name}/services", why=why, next_step=step, fault=False),)
     said = tuple(f"{name}: {one.why}" for one in unseen)
     warnings = [one for one in answer.warnings[:_MOST_ASIDES] if not one.startswith(said)]
     return _without_absences(evolve(answer, warnings=tuple(warnings), unseen=unseen), f"{name}: ")
@@ -67,14 +67,14 @@ def _count(name: str | None, table: Table) -> HostCount:
     )
 
 
-def joined_timeline(own: Timeline, others: Mapping[str, Timeline | Unseen]) -> Timeline:
+def joined_timeline(own: Timeline, others: Mapping[str, Timeline | Gap]) -> Timeline:
     """One timeline, over the span of `own`.
 
     This machine's ledger also holds the repairs that it asked of others. Where the host tells them itself, they
     are left out.
     """
     answers = [answer for answer in others.values() if isinstance(answer, Timeline)]
-    silent = {name: answer for name, answer in others.items() if isinstance(answer, Unseen)}
+    silent = {name: answer for name, answer in others.items() if isinstance(answer, Gap)}
     events = [event for event in own.events if host_of(event.service or "") in (None, *silent)]
     return evolve(
         own,

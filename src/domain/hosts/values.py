@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from ..unseen import Unseen
+from ..gaps import Gap
 
 
 @frozen(kw_only=True)
@@ -28,7 +28,7 @@ class HostStatus:
 
     name: str
     ssh: str
-    unseen: Unseen | None = None
+    unseen: Gap | None = None
     version: str | None = None
     state_folder: str | None = None
     user: str | None = None

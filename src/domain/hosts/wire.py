@@ -1,7 +1,8 @@
 """The values that cross between hosts, as JSON and back.
 
 FIELDS is the format. A field that it does not list never leaves its host, so neither does a supervisor's handle, an
-environment or a command line. A field with its default is left out.
+environment or a command line. A field with its default is left out. The fields of a `naming` stand beside those of
+the value that holds it, and a service's gaps cross as `doubts` and `settling`.
 
 Reading trusts nothing. Each value must have its field's type and a sane size, and each text goes through the Cleaner's
 method that is named after the colon, or else through `text`. A mapping names one for its keys and one for its values.
@@ -18,17 +19,19 @@ from attrs import NOTHING, evolve, fields_dict
 
 from ..alerts.changes import Look
 from ..diagnosis.findings import Candidate, Check, Diagnosis, Factor, Finding
+from ..gaps import Gap
 from ..loading import LoadError, load
 from ..logs.excerpt import Excerpt, ExcerptLine
 from ..redaction import one_line, shown_name, with_stand_ins
 from ..repair.values import Hazard, Plan, Record, Repair
+from ..services.exits import Exit
 from ..services.facts import Fact
-from ..services.identity import SupervisorId
+from ..services.identity import Naming, SupervisorId
+from ..services.observation import Container, Program, Schedule
 from ..services.restarts import RestartHistory, RestartRate
-from ..services.service import Container, Exit, Program, Schedule, Service, Verdict
+from ..services.service import Service, Verdict
 from ..services.table import Table, Unread
 from ..timeline.values import Event, PriorChange, Timeline
-from ..unseen import Unseen
 from .cleaning import Cleaner
 from .messages import Failure, Greeting, Hello, Seen
 
@@ -44,12 +47,13 @@ FIELDS: Mapping[type, str] = {
     "stopped:key",
     Table: "services elsewhere warnings:warning unread unseen covered skimmed",
     Unread: "prefix:prefix why:prose absent supervisor",
-    SupervisorId: "name:word scope key_prefix:word",
-    Unseen: "what:label why:prose next_step:advice fault",
-    Service: "name:name supervisor:word state scope key_prefix:word restarts rate history lifetime:word pid "
+    SupervisorId: "name:word scope naming",
+    Naming: "key_prefix:word optional_suffix",
+    Gap: "what:label why:prose next_step:advice fault",
+    Service: "name:name supervisor:word state scope naming restarts rate history lifetime:word pid "
     "memory_bytes uptime_seconds last_exit exit_lost meant_to_run finishes seems_done transient essential aliases:name "
-    "groups:name optional_suffix actions program container ports usual_ports log_paths log_command extra_logs schedule "
-    "on_demand muted_until symptoms doubts:prose stopping settling probed verdict instances",
+    "groups:name actions program container ports usual_ports log_paths log_command extra_logs schedule "
+    "on_demand muted_until symptoms doubts:prose stopping probed verdict instances",
     RestartRate: "count seconds gave_up",
     RestartHistory: "restarts uncounted",
     Exit: "code signal:word reason at",
@@ -100,7 +104,9 @@ def dump(value: object) -> Any:
     for name, default in _defaults(cast(Any, type(value))).items():
         if (item := changed[name] if name in changed else getattr(value, name)) != default:
             data[name] = dump(item)
-    return data | {"health": value.health} if isinstance(value, Service) else data
+    if isinstance(value, Service):
+        data |= {"health": value.health, **({"settling": True} if value.settling else {})}
+    return data.pop("naming", {}) | data
 
 
 def _row(service: Service) -> Service:
@@ -116,6 +122,7 @@ def _made_safe(service: Service) -> dict[str, Any]:
     restarts = history.restarts[-count:] if history and 0 < count <= _MOST_RESTARTS else ()
     shown: dict[str, Any] = {name: one_line(part) for name in _defaults(Program) if (part := getattr(program, name))}
     return {
+        "doubts": tuple(gap.why for gap in service.failed_looks),
         "program": Program(**shown),
         "log_paths": tuple(one_line(with_stand_ins(path)) for path in service.log_paths),
         "extra_logs": tuple(one_line(with_stand_ins(path)) for path in service.extra_logs),
@@ -174,7 +181,9 @@ def _value(kind: Any, data: Any, cleaner: Cleaner) -> Any:
         raise LoadError("must be a table")
     values = {"host": cleaner.host} if kind in (Service, SupervisorId) else {}
     for name, read in _field_readers(kind).items():
-        if name in data:
+        if name == "naming":
+            values[name] = read(data, cleaner)
+        elif name in data:
             try:
                 values[name] = read(data[name], cleaner)
             except LoadError as error:
@@ -190,6 +199,8 @@ def _service(kind: type, data: Any, cleaner: Cleaner) -> Service:
     said, verdict = data.get("health"), service.verdict or Verdict()
     if any(one.instances for one in service.instances):
         raise LoadError("must not have instances of their own", "instances")
+    if data.get("settling") is True:
+        service = evolve(service, doubts=(), gaps=tuple(Gap(why=why, fault=False) for why in service.doubts))
     if said in ("failing", "down") and not service.problem:
         return evolve(service, verdict=evolve(verdict, failing=True))
     if said not in ("ok", "idle") and service.health in ("ok", "idle"):

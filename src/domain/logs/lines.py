@@ -7,11 +7,10 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from ..diagnosis.findings import Finding
+from ..gaps import Gap
 from ..redaction import mask_across_lines
+from ..services.exits import Exit
 from ..services.facts import Fact
-from ..services.service import Exit
-from ..unseen import Unseen
 
 RunLabel = Literal["earlier", "failed", "current", "unknown"]
 """Which run wrote a line. A run is one life of a service's process, from a start to its exit."""
@@ -19,6 +18,9 @@ RunLabel = Literal["earlier", "failed", "current", "unknown"]
 MAX_LINES = 1000
 DEFAULT_LINES = 120
 EXCERPT_LINES = 100
+LAST_WORDS_LINES = DEFAULT_LINES
+CONTEXT_LINES = 250
+"""Read around the wanted lines, since a key, an argument list or a stack trace may begin or end there."""
 BURIED_LINES = 5000
 """How far back a crash is looked for when the last lines of a run that died do not explain it."""
 SAVED_LOG_LINES = 10_000
@@ -74,8 +76,6 @@ class Log:
     failed_needs: tuple[str, ...] = ()
     blocked: str | None = None
     facts: tuple[Fact, ...] = ()
-    verdict: Finding | None = None
-    """A finished finding, ranked as a fact is. It is kept for supervisors written without `facts`."""
     died_before_stop: Exit | None = None
     """The failure that a requested stop cut short. The lines of the failed run are then that one's."""
     warnings: tuple[str, ...] = ()
@@ -94,4 +94,4 @@ class Glimpse:
 
     lines: tuple[LogLine, ...] = field(default=(), repr=False)
     whole: bool = False
-    unread: Unseen | None = None
+    unread: Gap | None = None

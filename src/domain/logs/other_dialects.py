@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 from ..redaction import printable
-from ..services.service import Exit, signal_name
+from ..services.exits import Exit, signal_name
 from .events import Event
 from .lines import LogLine
 from .peel import Dialect

@@ -1,4 +1,4 @@
-"""A log as a search reads it: stream by stream, a page at a time, from the newest page back."""
+"""A page of a log: consecutive lines, and when they were written."""
 
 import re
 from collections import defaultdict
@@ -7,6 +7,7 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
+from ..gaps import Gap
 from .lines import LogLine
 
 _LONGEST_TRACE = 250
@@ -22,12 +23,17 @@ class When(NamedTuple):
     latest: float
 
 
+Mask = Callable[[str], str]
+"""Takes secrets out of a text, and leaves it as many lines as it had."""
 Dater = Callable[[Sequence[str], slice], Sequence[When]]
-"""Dates a page. It is given the page's lines among their neighbours, and where in those the page lies."""
+"""Dates a page. It is given the lines among their neighbours, and where in those they lie.
+
+The lines may be only the page's last. It may ignore them, and give the dates of the whole page.
+"""
 
 
 class Page(NamedTuple):
-    """Consecutive lines, oldest first: printable, with the service's own values masked, and otherwise raw."""
+    """Consecutive lines, oldest first, just as they were written. Whoever shows them masks them first."""
 
     lines: Sequence[str] = ()
     date: Dater = lambda _lines, _part: ()
@@ -39,8 +45,23 @@ class Page(NamedTuple):
     """The work of fetching it, as the number of bytes of a plain file that could be searched in that time."""
     streams: Sequence[str] = ()
     """The stream of each line, where that is not the source's own."""
-    gap: str = ""
-    """What could not be read at this place, and the next step."""
+    gap: Gap | None = None
+    """What could not be read at this place. One that does not rule out `ok` concerns only a search."""
+    certain_date: Dater | None = None
+    """Dates it with no guess at a zone or a layout, where `date` makes one. This is what tells the runs apart."""
+    is_a_beginning: bool = False
+    """Whether nothing that stands before it can be part of its first line's event, as at the top of a file."""
+
+
+def dated_page(lines: Sequence[str], dates: Sequence[float], *, cost: int = 0, streams: Sequence[str] = ()) -> Page:
+    """A page of one or more lines, each of which has an exact date."""
+    return Page(lines, lambda *_: [When(at, at, at) for at in dates], dates[0], max(dates), cost, streams)
+
+
+def masked_page(page: Page, mask: Mask) -> Page:
+    """No value is masked across a line break, so a page can be masked whole, which is far faster."""
+    text = "\n".join(page.lines)
+    return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
 
 
 class Source(NamedTuple):
@@ -53,7 +74,7 @@ class Source(NamedTuple):
 
 def unreadable(why: str) -> Source:
     """A source that only says why some of a log is missing."""
-    return Source("", [Page(gap=why)])
+    return Source("", [Page(gap=Gap(why=why))])
 
 
 def whole_words(start: str) -> str:
@@ -100,5 +121,4 @@ def sources_of(lines: Iterable[LogLine], now: float) -> list[Source]:
 def _page_of(dated: Sequence[tuple[str, float | None]], now: float) -> Page:
     texts = [text for text, _ in dated]
     dates = fill_dates(texts, [None if at is None else When(at, at, at) for _, at in dated], -inf, now)
-    ends = [dates[0], dates[-1]]  # Of a page that says only one thing, only these are asked for.
-    return Page(texts, lambda lines, part: dates if len(lines[part]) == len(dates) else ends, first=dates[0].at)
+    return Page(texts, lambda *_: dates, first=dates[0].at)

@@ -12,22 +12,22 @@ from ..redaction import one_line
 from ..services.service import Service
 from .excerpt import Excerpt, ExcerptLine
 from .folding import Folder, Repeat
-from .pages import Page, Source
+from .lines import CONTEXT_LINES
+from .pages import Mask, Page, masked_page
 from .sifting import LONGEST_LINE, Sieve
+from .streams import LogStream
 
 WORK_LIMIT = 256 << 20
 """As much work as searching this many bytes of a plain file, which takes a few seconds."""
-_CONTEXT = 250
-"""Lines read on each side of a page, since a key or a stack trace may begin or end there."""
 _PAGES_AHEAD = 12
 
 
 class _Cursor:
     """How far one stream has been searched, and what was found in it."""
 
-    def __init__(self, source: Source, span: Span, text: str) -> None:
-        self.source = source
-        self.name = one_line(" ".join(filter(None, (source.instance, source.stream))) or "the log", 120)
+    def __init__(self, stream: LogStream, span: Span, text: str, shared: Mask) -> None:
+        self.stream = stream
+        self.name = one_line(" ".join(filter(None, (stream.instance, stream.name))) or "the log", 120)
         self.sieve = Sieve(span, text)
         self.folder = Folder()
         self.gaps: list[str] = []
@@ -40,7 +40,8 @@ class _Cursor:
         self.at_start = False
         self.finished = False
         self._since = -inf if span.since is None else span.since
-        self._pages = _with_lines_above(source.pages)
+        own = stream.mask()
+        self._pages = _with_lines_above(masked_page(masked_page(page, own), shared) for page in stream.pages(span))
         self._below: list[str] = []
 
     def advance(self) -> None:
@@ -48,11 +49,11 @@ class _Cursor:
         if page.latest < self._since:
             self.finished = self.was_read = True
             return
-        for line in self.sieve.sift(above, page, self._below, self.source.stream):
+        for line in self.sieve.sift(above, page, self._below, self.stream.name):
             self.folder.add(line)
-        self._below = [*page.lines[:_CONTEXT], *self._below][:_CONTEXT]
+        self._below = [*page.lines[:CONTEXT_LINES], *self._below][:CONTEXT_LINES]
         self.characters += sum(map(len, page.lines)) + len(page.lines)
-        self.gaps += filter(None, [page.gap])
+        self.gaps += [str(page.gap)] if page.gap else []
         self.was_read |= bool(page.lines) or not page.gap
         self.reached = self.reached if page.first is None else page.first
         self.no_newer_than = inf if page.first is None else page.latest
@@ -60,15 +61,23 @@ class _Cursor:
 
 
 def search(
-    service: Service, sources: Sequence[Source], span: Span, *, text: str, count: int, is_late: Callable[[], bool]
+    service: Service,
+    streams: Sequence[LogStream],
+    span: Span,
+    *,
+    text: str,
+    count: int,
+    mask: Mask,
+    is_late: Callable[[], bool],
 ) -> tuple[Excerpt, bool]:
     """The newest `count` lines within `span` that hold `text`, and whether any of the log could be read.
 
+    `mask` takes out other services' secrets. Raises NurseError if the service's own cannot be masked.
     `is_late` ends the search on a machine so slow that WORK_LIMIT would take too long.
     """
-    cursors = [_Cursor(source, span, text) for source in sources]
+    cursors = [_Cursor(stream, span, text, mask) for stream in streams]
     short = _read(cursors, count, is_late)
-    found = [[(line, one.source) for line in reversed(one.folder.finish()[: count + 1])] for one in cursors]
+    found = [[(line, one.stream) for line in reversed(one.folder.finish()[: count + 1])] for one in cursors]
     in_order = merge(*found, key=lambda pair: pair[0].last.latest if pair[0].last.at is None else pair[0].last.at)
     gaps = [one_line(gap, 500) for cursor in cursors for gap in cursor.gaps]
     partly = [cursor.name for cursor in cursors if text and cursor.sieve.cut_lines]
@@ -107,22 +116,22 @@ def _with_lines_above(pages: Iterable[Page]) -> Iterator[tuple[Sequence[str], Pa
     older, ahead = iter(pages), deque[Page]()
     page = next(older, None)
     while page is not None:
-        while sum(len(one.lines) for one in ahead) < _CONTEXT and len(ahead) < _PAGES_AHEAD:
+        while sum(len(one.lines) for one in ahead) < CONTEXT_LINES and len(ahead) < _PAGES_AHEAD:
             if (another := next(older, None)) is None:
                 break
             ahead.append(another)
-        yield [line for one in reversed(ahead) for line in one.lines[-_CONTEXT:]][-_CONTEXT:], page, not ahead
+        yield [line for one in reversed(ahead) for line in one.lines[-CONTEXT_LINES:]][-CONTEXT_LINES:], page, not ahead
         page = ahead.popleft() if ahead else None
 
 
-def _line(line: Repeat, source: Source) -> ExcerptLine:
+def _line(line: Repeat, stream: LogStream) -> ExcerptLine:
     return ExcerptLine(
         text=line.text + line.remark,
         at=line.last.at,
         first_at=line.first.at,
         count=line.count * line.rounds,
         stream=_shown_stream(line.stream),
-        instance=source.instance,
+        instance=stream.instance,
     )
 
 

@@ -105,7 +105,8 @@ class Sieve:
         if any(without_stamp(line) != same for line in dict.fromkeys(around)):
             return None
         ends = [_ends(page.lines[0]), _ends(page.lines[-1])]
-        first, last = page.date(ends, slice(2))
+        dates = page.date(ends, slice(2))
+        first, last = dates[0], dates[-1]
         if not (self._overlaps(first) and self._overlaps(last)):
             return None
         self.work += _COMPARING * _size(page.lines)

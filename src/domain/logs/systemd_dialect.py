@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from attrs import Factory, define, evolve
 
-from ..services.service import Exit, ExitReason, signal_name
+from ..services.exits import Exit, ExitReason, signal_name
 
 if TYPE_CHECKING:  # Listing units needs this vocabulary, and not the reader of logs.
     from .events import Event

@@ -21,8 +21,9 @@ from ..loading import Must, between
 from ..quantities import duration
 from ..redaction import one_line
 from ..services.names import covers, may_cover
+from ..services.observation import ACTIONS, Action
 from ..services.restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, restarts_in_words
-from ..services.service import ACTIONS, Action, Service
+from ..services.service import Service
 from .values import Lineage, Plan, Refusal, Stamp
 
 BUDGETED: tuple[Action, ...] = ("restart", "start", "reload")

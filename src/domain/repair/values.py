@@ -7,7 +7,8 @@ from attrs import field, frozen
 
 from ..diagnosis.findings import Diagnosis
 from ..services.identity import ServiceId
-from ..services.service import Action, Service
+from ..services.observation import Action
+from ..services.service import Service
 
 Outcome = Literal["planned", "refused", "denied", "recovered", "relapsed", "done", "unverified", "failed"]
 

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from ..diagnosis.findings import Diagnosis
-from ..services.service import Action, Service
+from ..services.observation import Action
+from ..services.service import Service
 
 Sign = Literal["up", "pending", "finished", "down"]
 

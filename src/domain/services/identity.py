@@ -8,29 +8,39 @@ Scope = Literal["user", "system"]
 
 
 @frozen(kw_only=True)
+class Naming:
+    """How the names of one supervisor's services are read and spelt."""
+
+    key_prefix: str | None = None
+    """What their keys begin with, where the usual word is another supervisor's."""
+    optional_suffix: str = ""
+    """An ending that may be left off a name or an alias, such as `.service`."""
+    yields_names: bool = False
+    """Whether a bare name means one of them only where it means no other supervisor's service."""
+
+
+@frozen(kw_only=True)
 class SupervisorId:
     """One supervisor. `scope` tells apart two of a kind, such as a user's manager and the system's.
 
-    `host` is None for this machine. `key_prefix` is set only where the usual prefix is another supervisor's.
-    One that `yields_names` has a bare name only if no other supervisor does.
+    `host` is None for this machine.
     """
 
     name: str
     scope: Scope | None = None
     host: str | None = None
-    key_prefix: str | None = field(default=None, eq=False)
-    yields_names: bool = field(default=False, eq=False, repr=False)
+    naming: Naming = field(default=Naming(), eq=False, repr=False)
 
     @property
     def prefix(self) -> str:
         """What its services' keys begin with."""
-        word = self.key_prefix or ("system" if self.scope == "system" else self.name)
+        word = self.naming.key_prefix or ("system" if self.scope == "system" else self.name)
         return word if self.host is None else f"{self.host}/{word}"
 
     @property
     def qualifiers(self) -> frozenset[str]:
         """The words that can be typed before a colon to mean this supervisor."""
-        words = filter(None, (self.name, self.scope, self.key_prefix))
+        words = filter(None, (self.name, self.scope, self.naming.key_prefix))
         return frozenset(word if self.host is None else f"{self.host}/{word}" for word in words)
 
 
@@ -46,7 +56,8 @@ class ServiceId:
 
     @property
     def owner(self) -> SupervisorId:
-        return SupervisorId(name=self.supervisor, scope=self.scope, host=self.host, key_prefix=self.key_prefix)
+        naming = Naming(key_prefix=self.key_prefix)
+        return SupervisorId(name=self.supervisor, scope=self.scope, host=self.host, naming=naming)
 
     @property
     def key(self) -> str:

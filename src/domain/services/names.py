@@ -21,7 +21,7 @@ def spellings(service: Service) -> set[str]:
     bare = "" if service.host is None else f"{service.host}/"
     prefixes = {bare, *(f"{word}:" for word in service.id.owner.qualifiers)}
     whole = (service.name, *service.aliases)
-    short = (name.removesuffix(service.optional_suffix) for name in whole)
+    short = (name.removesuffix(service.naming.optional_suffix) for name in whole)
     return {prefix + name for name in {*whole, *short} for prefix in prefixes}
 
 
@@ -73,12 +73,14 @@ def find(name: str, services: Iterable[Service]) -> Service | None:
 
 
 def _precedence(one: Service | SupervisorId) -> int:
-    return 2 if one.yields_names else 1 if one.scope == "system" else 0
+    return 2 if one.naming.yields_names else 1 if one.scope == "system" else 0
 
 
 def passed_over(name: str, found: Service, services: Iterable[Service]) -> tuple[str, ...]:
     """A warning, if `name` would have meant another service had that one not yielded it to `found`."""
-    keys = [one.key for one in services if one.yields_names and not found.yields_names and means(name, one)]
+    keys = [
+        one.key for one in services if one.naming.yields_names and not found.naming.yields_names and means(name, one)
+    ]
     others = " and ".join(keys[:_CANDIDATES])
     return (f"'{one_line(name, 80)}' means {found.key}. For {others}, use the qualified name.",) if keys else ()
 
@@ -97,7 +99,7 @@ def unknown_name(name: str, services: Sequence[Service], warnings: Sequence[str]
     """The error for a name that matches nothing, with the closest names that exist."""
     from difflib import get_close_matches
 
-    suffixes = {service.optional_suffix for service in services}
+    suffixes = {service.naming.optional_suffix for service in services}
 
     def stem(text: str) -> str:
         """An ending that many names share would make them all look alike."""

@@ -6,6 +6,8 @@ look keeps the history and the ending that it knew, beside the counter's value.
 
 from attrs import evolve, frozen
 
+from .exits import Exit
+from .observation import State
 from .restarts import (
     NO_RESTARTS,
     CounterReading,
@@ -16,7 +18,7 @@ from .restarts import (
     rate_from_history,
     worth_keeping,
 )
-from .service import Exit, Service, State
+from .service import Service
 
 
 @frozen(kw_only=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from attrs import field, frozen
 
 from ..diagnosis.findings import Diagnosis
-from ..unseen import Unseen
+from ..gaps import Gap
 from .identity import SupervisorId
 from .service import Service
 
@@ -41,7 +41,7 @@ class Table:
     unread: tuple[Unread, ...] = ()
     unverified: tuple[str, ...] = ()
     elsewhere: tuple[Service, ...] = ()
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[Gap, ...] = ()
     covered: tuple[str, ...] = ()
     skimmed: tuple[str, ...] = ()
     diagnoses: Mapping[str, Diagnosis] = field(factory=dict, repr=False, eq=False)

@@ -20,8 +20,9 @@ from ..diagnosis.matching import match_events
 from ..diagnosis.rules import Rule
 from ..diagnosis.signs import carries_on
 from ..logs.events import Event, events_in
+from ..logs.lines import LAST_WORDS_LINES
 from ..services.restarts import STABLE_SECONDS
-from .occurrences import LAST_WORDS_LINES, LogFile, Occurrence
+from .occurrences import LogFile, Occurrence
 
 Words = dict[Occurrence, Sequence[Event]]
 

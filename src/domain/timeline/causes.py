@@ -19,7 +19,8 @@ from ..diagnosis.weights import Weight
 from ..logs.events import Event
 from ..redaction import one_line
 from ..redaction.guesses import mask_guesses
-from ..services.service import Exit, Service
+from ..services.exits import Exit
+from ..services.service import Service
 from .occurrences import UNKNOWN, Occurrence
 
 _SAMPLES = 8

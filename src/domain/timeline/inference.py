@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ..services.service import Service
-from .occurrences import Occurrence
+from .occurrences import GAVE_UP, RESTARTED, Occurrence
 
 _SAME_MOMENT = 2.0
 """Seconds by which a row and a record may differ on when something happened."""
-RESTARTED = "Its supervisor restarted it."
-GAVE_UP = "It was failing too often, so its supervisor stopped restarting it."
-ENDED = "It ended by itself, with no failure."
-ASKED_TO_STOP = "It was asked to stop."
 
 
 def inferred(service: Service, known: Sequence[Occurrence], whole_since: float, now: float) -> list[Occurrence]:

@@ -7,38 +7,18 @@ does not end the trouble, so an attempted fix is never taken for what came befor
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..diagnosis.findings import Finding
 from ..diagnosis.streaks import LONGEST_PAUSE
 from ..logs.lines import MAX_LINES, LogLine
 from ..services.restarts import HOUR, STABLE_SECONDS
+from ..services.runs import NEGLIGIBLE_SECONDS, PACE_SLACK, Run, with_lost_runs
 from ..services.service import Service
-
-Outcome = Literal["failed", "stopped", "finished", "lost"]
 
 _ROUNDING = 2.0
 """Seconds by which two records of one moment, each dated to the second, may differ."""
-_PACE_SLACK = 3
-"""The runs of one loop are taken to differ in length by up to this factor, as in `has_outlasted_the_loop`."""
-_NEGLIGIBLE = 60.0
-"""Seconds of a loop that may be missing from its record. Nobody attempts a fix sooner."""
 _TELLING_LETTERS = 40
-
-
-class PastRun(NamedTuple):
-    """One life of a service's process, in epoch seconds. A run that `stopped` did so on request.
-
-    A `lost` one stands for earlier runs that are no longer on record.
-    """
-
-    started: float | None
-    ended: float
-    outcome: Outcome
-
-    @property
-    def length(self) -> float:
-        return float("inf") if self.started is None else self.ended - self.started
 
 
 class Onset(NamedTuple):
@@ -58,79 +38,66 @@ class Onset(NamedTuple):
         return moment <= self.at + (self.at % 1 == 0)
 
 
-def with_lost_runs(runs: Sequence[PastRun], missing: int, earlier: Sequence[PastRun] = ()) -> list[PastRun]:
-    """`runs`, before which `missing` restarts have dropped out of the record.
-
-    `earlier` ends on the lifetime's first run. It is joined on if those restarts would fill the gap at the loop's pace.
-    """
-    if len(runs) <= 1 or missing <= 0:
-        return list(runs)
-    lost_seconds = missing * (runs[-1].ended - runs[0].ended) / (len(runs) - 1)
-    if lost_seconds <= _NEGLIGIBLE:
-        return list(runs)
-    if earlier and runs[0].ended - earlier[-1].ended <= _PACE_SLACK * lost_seconds:
-        return [*earlier, *runs[1:]]
-    return [PastRun(None, runs[0].ended, "lost"), *runs[1:]]
-
-
-def runs_from_history(service: Service) -> list[PastRun]:
+def runs_from_history(service: Service) -> list[Run]:
     """The runs of its present lifetime, for a supervisor that recalls nothing but its restarts."""
     history = service.history
     starts = [history.began, *history.restarts] if history else [None]
-    runs = [PastRun(started, ended, "failed") for started, ended in pairwise(starts) if ended is not None]
+    runs = [
+        Run(began=started, ended=ended, ending="crashed") for started, ended in pairwise(starts) if ended is not None
+    ]
     return with_lost_runs(runs, 0 if starts[0] else (service.restarts or 0) - len(runs))
 
 
-def onset_of_deaths(service: Service, runs: Sequence[PastRun]) -> Onset | None:
+def onset_of_deaths(service: Service, runs: Sequence[Run]) -> Onset | None:
     """For a service whose process died. None if its last run did not fail, or its first failure is off the record."""
     ending = service.last_exit
-    if ending and ending.failed and ending.at and (not runs or ending.at > runs[-1].ended + _ROUNDING):
+    if ending and ending.failed and ending.at and (not runs or ending.at > (runs[-1].ended or 0) + _ROUNDING):
         restarts = service.history.restarts if service.history else ()
-        runs = [*runs, PastRun(max(restarts, default=None), ending.at, "failed")]
+        runs = [*runs, Run(began=max(restarts, default=None), ended=ending.at, ending="crashed")]
     return _first_failure(runs)
 
 
 def onset_of_errors(
-    service: Service, finding: Finding, lines: Sequence[LogLine], runs: Sequence[PastRun], now: float
+    service: Service, finding: Finding, lines: Sequence[LogLine], runs: Sequence[Run], now: float
 ) -> Onset | None:
     """For a service that is up but failing. Where no line dates that, a start within the hour stands in for it."""
     started = None if service.uptime_seconds is None else now - service.uptime_seconds
     if (first := _first_error(finding, lines)) is not None:
-        return _first_failure([*runs, PastRun(started, first, "failed")])
+        return _first_failure([*runs, Run(began=started, ended=first, ending="crashed")])
     if started is None or now - started > HOUR:
         return None
-    onset = _first_failure([*runs, PastRun(started, started, "failed")])
+    onset = _first_failure([*runs, Run(began=started, ended=started, ending="crashed")])
     return onset._replace(what="the start of the run that is failing") if onset and onset.at == started else onset
 
 
-def onset_at(at: float, runs: Sequence[PastRun]) -> Onset:
+def onset_at(at: float, runs: Sequence[Run]) -> Onset:
     """A first failure whose time is given, with what the runs tell of the starts before it."""
-    begun = [run for run in runs if run.started is not None and run.started <= at]
-    if begun and abs(begun[-1].ended - at) <= _ROUNDING:
+    begun = [run for run in runs if run.began is not None and run.began <= at]
+    if begun and abs((begun[-1].ended or 0) - at) <= _ROUNDING:
         return _onset(begun, len(begun) - 1)._replace(at=at)
     return Onset(at)
 
 
-def _first_failure(runs: Sequence[PastRun]) -> Onset | None:
+def _first_failure(runs: Sequence[Run]) -> Onset | None:
     runs = [*runs[:1], *(run for before, run in pairwise(runs) if not _was_cut_short(run, before))]
-    if not runs or runs[-1].outcome != "failed":
+    if not runs or runs[-1].ending != "crashed":
         return None
     first = len(runs) - 1
-    while first and runs[first].length < STABLE_SECONDS and runs[first - 1].outcome in ("failed", "lost"):
+    while first and runs[first].length < STABLE_SECONDS and runs[first - 1].ending in ("crashed", "lost"):
         first -= 1
-    return None if runs[first].outcome == "lost" else _onset(runs, first)
+    return None if runs[first].ending == "lost" else _onset(runs, first)
 
 
-def _was_cut_short(run: PastRun, before: PastRun) -> bool:
+def _was_cut_short(run: Run, before: Run) -> bool:
     """Whether it was stopped in the midst of a loop, before it could show whether it would have failed too."""
-    in_a_loop = before.outcome == "failed" and max(before.length, run.length) < STABLE_SECONDS
-    return run.outcome == "stopped" and in_a_loop and run.length <= _PACE_SLACK * before.length + _ROUNDING
+    in_a_loop = before.ending == "crashed" and max(before.length, run.length) < STABLE_SECONDS
+    return run.ending == "stopped" and in_a_loop and run.length <= PACE_SLACK * before.length + _ROUNDING
 
 
-def _onset(runs: Sequence[PastRun], first: int) -> Onset:
+def _onset(runs: Sequence[Run], first: int) -> Onset:
     run = runs[first]
-    previous = runs[first - 1].started if first and run.length < STABLE_SECONDS else None
-    return Onset(run.ended, started=run.started, previous_start=previous)
+    previous = runs[first - 1].began if first and run.length < STABLE_SECONDS else None
+    return Onset(run.ended or 0, started=run.began, previous_start=previous)
 
 
 def _first_error(finding: Finding, lines: Sequence[LogLine]) -> float | None:
@@ -143,7 +110,7 @@ def _first_error(finding: Finding, lines: Sequence[LogLine]) -> float | None:
         return None
     first = max((later for at, later in pairwise(dates) if later - at > LONGEST_PAUSE), default=dates[0])
     oldest = min(line.at for line in present if line.at is not None)
-    return None if len(present) >= MAX_LINES and first == dates[0] and first - oldest < _NEGLIGIBLE else first
+    return None if len(present) >= MAX_LINES and first == dates[0] and first - oldest < NEGLIGIBLE_SECONDS else first
 
 
 def _letters(text: str) -> str:

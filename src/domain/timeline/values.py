@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from ..unseen import Unseen
+from ..gaps import Gap
 
 EventKind = Literal["started", "stopped", "crashed", "gave_up", "repair", "changed", "boot"]
 ChangeKind = Literal["program", "definition", "environment", "lock_file", "commit", "installation", "packages"]
@@ -33,7 +33,7 @@ class Timeline:
     since: float
     until: float
     events: tuple[Event, ...] = ()
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[Gap, ...] = ()
     warnings: tuple[str, ...] = ()
 
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
+from ...domain.gaps import Gap
 from ...domain.redaction import shorten
-from ...domain.unseen import Unseen
 from ..chat_text import prose, quoted
 from ..style import in_words
 from . import COMMAND
@@ -60,7 +60,7 @@ def advice(text: str, limit: int = FULL) -> str:
     return sentences(re.sub(r"`nurse(?=[ `])", f"`{COMMAND}", text), limit)
 
 
-def caveats(unseen: Sequence[Unseen], warnings: Sequence[str], count: int) -> Iterator[str]:
+def caveats(unseen: Sequence[Gap], warnings: Sequence[str], count: int) -> Iterator[str]:
     """What could not be looked at, and the warnings that say something else. Those not shown are counted."""
     count, said = min(count, _ASIDES), {str(one) for one in unseen}
     notes = [warning for warning in dict.fromkeys(warnings) if warning not in said]

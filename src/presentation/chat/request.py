@@ -9,7 +9,7 @@ from attrs import frozen
 from ...domain.errors import NurseError
 from ...domain.moments import seconds_in
 from ...domain.redaction import one_line
-from ...domain.services.service import ACTIONS
+from ...domain.services.observation import ACTIONS
 
 REPAIRS = (*ACTIONS, "repair", "fix")
 _TAKES = {

@@ -3,7 +3,7 @@
 from ...domain.commands import argument
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.services.service import ACTIONS
+from ...domain.services.observation import ACTIONS
 from . import COMMAND
 from .layout import advice, evidence
 from .request import REPAIRS, Request

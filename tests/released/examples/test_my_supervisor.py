@@ -7,11 +7,11 @@ import time
 import pytest
 
 from agent_nurse import Nurse
-from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service
+from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service, Supervisor
 from agent_nurse.testing import SupervisorContract
 
 
-class Children:
+class Children(Supervisor):
     name = "child"
     scope = None
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cache
 
 from ....domain.commands import argument
+from ....domain.gaps import Gap
 from ....domain.health import disks
 from ....domain.health.disks import Mount
 from ....domain.health.processes.trees import Tree
 from ....domain.redaction import one_line
 from ....domain.services.service import Service
-from ....domain.unseen import Unseen
 from ....ports import Host, HostError
 from ....ports.host import Space
 from .mounts import Mounts
@@ -21,7 +21,7 @@ _JOURNALS = ("/var/log/journal", "/run/log/journal")
 
 def nearly_full_disks(
     host: Host, services: Sequence[Service], trees: Mapping[str, Tree]
-) -> tuple[list[str], list[Unseen]]:
+) -> tuple[list[str], list[Gap]]:
     """A warning for each such disk, and the disks that did not answer. Open files are read only if one is low."""
     writing = [one for one in services if _writes(one)]
     if not writing:
@@ -103,8 +103,8 @@ def _shortage(mounts: Mounts, mount: Mount, space: Space | HostError) -> tuple[i
     return (space.free_inodes, total, True) if disks.is_low(space.free_inodes, total) else None
 
 
-def _silent(mount: Mount) -> Unseen:
-    return Unseen(
+def _silent(mount: Mount) -> Gap:
+    return Gap(
         what=one_line(f"the disk at {mount.point}"),
         why=one_line(f"Services write to {mount.point}, and it did not answer in time."),
         next_step="Find its server with `findmnt -o TARGET,SOURCE`, and see whether that is up.",

@@ -9,7 +9,8 @@ from attrs import evolve, frozen
 
 from ....background import Background
 from ....domain.errors import NurseError
-from ....domain.health.inspection import Inspection, Observation
+from ....domain.gaps import Gap
+from ....domain.health.inspection import Inspection, Signs
 from ....domain.health.processes import history
 from ....domain.health.processes.history import History
 from ....domain.health.processes.losses import worker_to_miss
@@ -42,33 +43,31 @@ class MachineInspector:
         stored = self._stored()
         histories = {key: _history(stored.get(key), one) for key, one in parts.items()}
         histories[NOBODY] = history.loaded(stored.get(NOBODY))
-        observations = {
-            key: Observation(usual_ports=one.ports.usual) for key, one in histories.items() if one.ports.usual
-        }
+        signs = {key: Signs(usual_ports=one.ports.usual) for key, one in histories.items() if one.ports.usual}
         others = whole and self.host.caller().uid == 0
         seen = None
         try:
             if others or any(one.processes for one in parts.values()):
                 seen = sight(self.processes, parts, {key for key, one in histories.items() if one.worker})
         except HostError as error:
-            doubts = (f"Its processes could not be looked at: {error}.",)
+            gaps = (Gap(why=f"Its processes could not be looked at: {error}."),)
             for key in (key for key, one in parts.items() if one.processes):
-                observations[key] = Observation(doubts=doubts, usual_ports=histories[key].ports.usual)
+                signs[key] = Signs(gaps=gaps, usual_ports=histories[key].ports.usual)
         disks = (
             Background(partial(nearly_full_disks, self.host, services, seen.trees if seen else {})) if whole else None
         )
         found = self._faults(seen, histories, whole) if seen else {}
         if seen:
-            observations |= self._observe(seen, services, histories, found, stored, whole)
+            signs |= self._observe(seen, services, histories, found, stored, whole)
         for key, doubt in unwritable_logs(self.host, parts.values()).items():
-            known = observations.get(key, Observation())
-            observations[key] = evolve(known, doubts=(*known.doubts, doubt))
+            known = signs.get(key, Signs())
+            signs[key] = evolve(known, gaps=(*known.gaps, Gap(why=doubt)))
         warnings, unseen = disks.result() if disks else ([], [])
         if seen:
             unseen += seen.unseen
             unseen += self.processes.other_supervisors(seen.table, seen.listening or ()) if others else ()
         warnings += [one.doubt for one in found.get(NOBODY, ())]
-        return Inspection(observations=observations, warnings=tuple(warnings), unseen=tuple(unseen))
+        return Inspection(signs=signs, warnings=tuple(warnings), gaps=tuple(unseen))
 
     def _faults(self, seen: Sighting, histories: Mapping[str, History], whole: bool) -> dict[str, list[Fault]]:
         """By key. Of a service's faults the first explains the rest, as a stopped process does a full queue."""
@@ -94,11 +93,11 @@ class MachineInspector:
         found: Mapping[str, Sequence[Fault]],
         stored: Mapping[str, Any],
         whole: bool,
-    ) -> dict[str, Observation]:
+    ) -> dict[str, Signs]:
         """What was seen of each service that has processes. What the next look will need is stored."""
         now, ephemeral = self.clock.now(), self.processes.ephemeral_ports()
         shared = _cluster_ports(seen, services)
-        observations, later = {}, {}
+        signs, later = {}, {}
         if whole:
             later[NOBODY] = History(stuck=_marks(found.get(NOBODY, ())))
         for key, scope in seen.scopes.items():
@@ -112,9 +111,9 @@ class MachineInspector:
                 held = _held_ports(seen.sockets.get(key, ()))
                 worker = worker_to_miss(seen.trees[key], scope.root, held, ephemeral) or worker
             later[key] = evolve(earlier, worker=worker, stuck=_marks(own), ports=usual)
-            observations[key] = _observation(seen, key, own, ports, usual.usual)
+            signs[key] = _signs_of(seen, key, own, ports, usual.usual)
         self._store({key: history.dumped(one, now) for key, one in later.items()}, stored)
-        return observations
+        return signs
 
     def _stored(self) -> dict[str, Any]:
         with suppress(NurseError), self.snapshots.edit(PROCESSES) as stored:
@@ -167,20 +166,23 @@ def _cluster_ports(seen: Sighting, services: Sequence[Service]) -> dict[str, tup
     return found
 
 
-def _observation(
+def _signs_of(
     seen: Sighting, key: str, found: Sequence[Fault], ports: tuple[int, ...], usual_ports: tuple[int, ...]
-) -> Observation:
+) -> Signs:
     service, scope, tree = seen.services[key], seen.scopes[key], seen.trees[key]
     hidden = faults.is_hidden(seen, key)
     absent = not hidden and scope.root is not None and scope.root not in seen.table.processes
     # A supervisor that gave its memory did see it alive, a moment before the table was read.
     ended = absent and not service.finishes and not service.memory_bytes
     accounted = scope.group is not None and service.memory_bytes is not None
-    return Observation(
+    return Signs(
         symptoms=tuple(one.symptom for one in found if one.symptom)[:1],
-        doubts=(*(one.doubt for one in found if one.doubt), *[_HIDDEN] * hidden, *[_ENDED] * ended),
+        gaps=(
+            *(Gap(why=one.doubt) for one in found if one.doubt),
+            *[Gap(why=_HIDDEN)] * hidden,
+            *[Gap(why=_ENDED, fault=False)] * ended,
+        ),
         memory_bytes=None if accounted else sum(one.memory_bytes for one in tree) or None,
         ports=ports,
         usual_ports=usual_ports,
-        settling=ended,
     )

@@ -6,11 +6,11 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ....background import Background
+from ....domain.gaps import Gap
 from ....domain.health.processes.commands import may_be_a_launcher, script_summary, summary
 from ....domain.health.processes.readings import Listening, Process, ProcessTable
 from ....domain.health.processes.trees import Tree, groups_of, sockets_of, trees_of
 from ....domain.services.service import Service
-from ....domain.unseen import Unseen
 from ....ports import HostError
 from ....ports.processes import Processes, Scopes
 
@@ -32,7 +32,7 @@ class Sighting(NamedTuple):
     sockets: Mapping[str, Sequence[Listening]]
     groups: Mapping[str, str]
     """The key of the service that each control group stands for."""
-    unseen: tuple[Unseen, ...]
+    unseen: tuple[Gap, ...]
 
     def ports(self, key: str) -> tuple[int, ...]:
         return tuple(sorted({one.port for one in self.sockets.get(key, ()) if one.port is not None}))
@@ -46,7 +46,7 @@ def sight(processes: Processes, services: Mapping[str, Service], remembered: Col
     table = reading.result()
     trees = with_commands(processes, services, trees_of(scopes, table.processes), remembered)
     listening: Sequence[Listening] | None = None
-    unseen: tuple[Unseen, ...] = ()
+    unseen: tuple[Gap, ...] = ()
     try:
         listening = asking.result()
     except HostError as error:
@@ -58,9 +58,9 @@ def sight(processes: Processes, services: Mapping[str, Service], remembered: Col
     return Sighting(services, scopes, table, trees, listening, sockets, groups, unseen)
 
 
-def _sockets_unseen(error: HostError) -> Unseen:
+def _sockets_unseen(error: HostError) -> Gap:
     missing = error.kind == "missing"
-    return Unseen(
+    return Gap(
         what="queues of listening sockets",
         why=f"A service that has stopped accepting connections would not be noticed: {error}.",
         next_step="Install it: `ss` comes with iproute2." if missing else "Try that command by hand.",

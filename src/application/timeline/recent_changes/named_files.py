@@ -10,7 +10,8 @@ from ....domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ....domain.timeline.prior_changes import Trace
 from ....ports import Host, HostError
 from ....ports.host import FilesReadsByName
-from ....ports.prior_changes import Sources, dates_of
+from ....ports.prior_changes import dates_of
+from ....ports.supervisor import Sources
 
 _WRITTEN_AT_WORK = r"^/(?:dev|proc|sys|var/log)/|\.(?:log|out|err|pid|lock|db|sqlite3?|rdb|csv|jsonl)$"
 _SETTINGS_OR_CODE = r"\.(?:conf|cnf|cfg|ini|toml|ya?ml|xml|properties|sh|py|[cm]?[jt]s|rb|php|pl|jar|env)$"

@@ -9,13 +9,15 @@ from contextlib import suppress
 from posixpath import dirname, isabs, join, normpath
 
 from ....domain.redaction import one_line
-from ....domain.services.service import Program, Service
+from ....domain.services.observation import Program
+from ....domain.services.service import Service
 from ....domain.timeline.prior_changes import Trace
 from ....domain.timeline.scripts import runs_a_package, scripts_in, scripts_of_package
 from ....domain.timeline.values import ChangeKind
 from ....ports import Host, HostError
 from ....ports.host import reading
-from ....ports.prior_changes import PathDates, Sources, dates_of
+from ....ports.prior_changes import PathDates, dates_of
+from ....ports.supervisor import Sources
 from .repositories import read_checkouts
 
 _LOCK_FILES = (

@@ -8,13 +8,15 @@ from attrs import evolve
 from ....background import Background
 from ....domain.diagnosis.findings import Diagnosis
 from ....domain.logs.lines import MAX_LINES
-from ....domain.services.service import Program, Service
-from ....domain.timeline.onset import Onset, PastRun, onset_at, onset_of_deaths, onset_of_errors, runs_from_history
+from ....domain.services.observation import Program
+from ....domain.services.runs import Run
+from ....domain.services.service import Service
+from ....domain.timeline.onset import Onset, onset_at, onset_of_deaths, onset_of_errors, runs_from_history
 from ....domain.timeline.packages import packages_before
 from ....domain.timeline.prior_changes import Trace, changes_before, may_have_waited
 from ....domain.timeline.values import Event, PriorChange
 from ....ports import Host
-from ....ports.prior_changes import RecallsThePast, Sources
+from ....ports.supervisor import Sources
 from ...look.survey import Survey
 from .own_files import OwnFiles
 from .package_logs import read_package_changes
@@ -39,7 +41,7 @@ class Search:
         """Oldest first. A change that came before several failures is told once, against the first of them."""
         services = {service.key: service for service, _ in failures}
         traces = {key: self.traces(one) for key, one in services.items() if self._within(_TIME_LIMIT)}
-        runs: dict[str, Sequence[PastRun]] = {}
+        runs: dict[str, Sequence[Run]] = {}
         told: dict[tuple[str | None, str, float], PriorChange] = {}
         for service, at in sorted(failures, key=lambda failure: failure[1]):
             key, own = service.key, traces.get(service.key, ())
@@ -80,14 +82,14 @@ class Search:
             return onset_of_errors(service, diagnosis.findings[0], lines, self._runs(service), now)
         return onset_of_deaths(service, self._runs(service))
 
-    def _runs(self, service: Service) -> Sequence[PastRun]:
+    def _runs(self, service: Service) -> Sequence[Run]:
         supervisor = self._survey.supervisors.get(service.id.owner)
-        recalled = supervisor.past_runs(service) if isinstance(supervisor, RecallsThePast) else ()
+        recalled = supervisor.recent_runs(service) if supervisor else ()
         return recalled or runs_from_history(service)
 
     def sources(self, service: Service) -> Sources:
         supervisor = self._survey.supervisors.get(service.id.owner)
-        return supervisor.sources(service) if isinstance(supervisor, RecallsThePast) else Sources()
+        return supervisor.sources(service) if supervisor else Sources()
 
     def traces(self, service: Service) -> list[Trace]:
         """The mark of the latest change on each of its own files."""

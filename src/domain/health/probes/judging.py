@@ -10,12 +10,15 @@ A probe has failed only when several tries in a row have.
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from ...commands import argument
+from ...gaps import Gap
 from ...quantities import duration
 from ...redaction import one_line
 from ...services.facts import Fact
 from ...services.service import Service
-from ..inspection import Observation
+from ..inspection import Signs
 from .values import Answer, Entry, Heartbeat, Probe
 
 SECONDS_BETWEEN_TRIES = 1.0
@@ -52,12 +55,12 @@ def needs_another_try(answer: Answer) -> bool:
     return answer.outcome == "failed" and not enough
 
 
-def judge_probe(probe: Probe, answer: Answer | None, service: Service, entry: Entry) -> Observation:
+def judge_probe(probe: Probe, answer: Answer | None, service: Service, entry: Entry) -> Signs:
     """`answer` is None if there was no time for a try."""
     if answer is None:
         return doubt("Its probe was not run: time ran out.")
     if answer.outcome == "passed":
-        return Observation(probed=True)
+        return Signs(probed=True)
     if answer.outcome == "not_run":
         return doubt(f"Its probe could not be run: {answer.detail}.")
     if has_just_started(service, entry.grace_seconds):
@@ -66,7 +69,7 @@ def judge_probe(probe: Probe, answer: Answer | None, service: Service, entry: En
         return doubt(f"Its probe failed once, and time ran out before a second try: {answer.detail}.")
     evidence = f"{answer.detail}, {answer.tries} times in {duration(answer.seconds)}"
     words = {"target": probe.shown, "quoted": argument(probe.shown)}
-    return Observation(symptoms=(Fact(name=f"probe.{probe.kind}", evidence=(evidence,), words=words),))
+    return Signs(symptoms=(Fact(name=f"probe.{probe.kind}", evidence=(evidence,), words=words),))
 
 
 def is_from_an_earlier_run(beat: float, started: float | None) -> bool:
@@ -75,13 +78,13 @@ def is_from_an_earlier_run(beat: float, started: float | None) -> bool:
 
 def judge_heartbeat(
     heartbeat: Heartbeat, service: Service, entry: Entry, *, beat: float | None, started: float | None, now: float
-) -> Observation:
+) -> Signs:
     """`beat` is the file's time, or None if there is no such file. `started` is when the present run began."""
     file, limit = heartbeat.file, heartbeat.max_age_seconds
     if beat is not None and beat - now > _CLOCK_SKEW:
         return doubt(f"Its heartbeat file {file} is dated {duration(beat - now)} ahead, so its age is not known.")
     if beat is not None and now - beat <= limit and not is_from_an_earlier_run(beat, started):
-        return Observation(probed=True)
+        return Signs(probed=True)
     if has_just_started(service, max(entry.grace_seconds, limit)):
         return doubt(f"It has only just started, and there is no fresh heartbeat in {file} yet.", settling=True)
     words = {"target": file, "quoted": argument(file)}
@@ -90,20 +93,21 @@ def judge_heartbeat(
     else:
         evidence = f"{file} was last written {duration(now - beat)} ago, and the limit is {limit:g} s"
         fact = Fact(name="probe.heartbeat_stale", evidence=(evidence,), words=words)
-    return Observation(symptoms=(fact,))
+    return Signs(symptoms=(fact,))
 
 
-def doubt(sentence: str, *, settling: bool = False) -> Observation:
-    return Observation(doubts=(one_line(sentence),), settling=settling)
+def doubt(sentence: str, *, settling: bool = False) -> Signs:
+    """A look that failed. If the service is `settling`, that may soon pass by itself."""
+    return Signs(gaps=(Gap(why=one_line(sentence), fault=not settling),))
 
 
-def together(parts: Sequence[Observation]) -> Observation:
+def together(parts: Sequence[Signs]) -> Signs:
     """All that was seen of one service. A failure ends the settling, since waiting would not change the verdict."""
     symptoms = tuple(fact for part in parts for fact in part.symptoms)
-    return Observation(
+    gaps = (evolve(gap, fault=True) if symptoms else gap for part in parts for gap in part.gaps)
+    return Signs(
         symptoms=symptoms,
-        doubts=tuple(dict.fromkeys(one for part in parts for one in part.doubts)),
+        gaps=tuple(dict.fromkeys(gaps)),
         extra_logs=tuple(dict.fromkeys(path for part in parts for path in part.extra_logs)),
-        settling=not symptoms and any(part.settling for part in parts),
         probed=not symptoms and any(part.probed for part in parts),
     )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from ...unseen import Unseen
+from ...gaps import Gap
 
 TIMEOUT_SECONDS = 3.0
 """A health endpoint answers in milliseconds. Kubernetes allows 1 s, which a busy small machine often misses."""
@@ -52,7 +52,7 @@ class Settings:
     """
 
     entries: tuple[Entry, ...] = ()
-    fault: Unseen | None = None
+    fault: Gap | None = None
     names_known: bool = True
 
 

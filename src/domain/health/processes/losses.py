@@ -8,8 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import frozen
 
+from ...services.exits import signal_name
 from ...services.facts import Fact
-from ...services.service import Service, signal_name
+from ...services.service import Service
 from .commands import Role, role_of
 from .readings import Process
 from .trees import Tree, children_of, descendants

@@ -6,7 +6,7 @@ people's work, such as a login or a cron job. Neither says anything about the un
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 
-from ...services.service import ProcessScope
+from ...services.observation import ProcessScope
 from .readings import Listening, Process
 
 Tree = Sequence[Process]
