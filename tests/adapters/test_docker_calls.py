@@ -1,4 +1,4 @@
-"""What a command, with the scripts that it names, is taken to ask of each supervisor. `UNKNOWN` cannot be resolved."""
+"""What a command, with the scripts that it names, is taken to ask of Docker. `UNKNOWN` cannot be resolved."""
 
 import json
 import time
@@ -10,7 +10,6 @@ from agent_nurse.adapters.docker import commands as docker
 from agent_nurse.adapters.docker.containers import Place
 from agent_nurse.adapters.machine.client_calls import calls_in
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.systemd import systemctl_calls
 from agent_nurse.ports import Footprint, HostError
 
 UNKNOWN = "?"
@@ -198,31 +197,3 @@ def test_an_odd_script_is_read_in_bounded_time(ended, piece, name):
     began = time.process_time()
     ended(f"./{name}", {name: piece * (100_000 // len(piece))})
     assert time.process_time() - began < 5
-
-
-@pytest.mark.parametrize(
-    ("command", "scope", "told"),
-    [
-        ("/bin/systemctl --no-block stop db app.target", "system", "stop db.service app.target"),
-        ("systemctl --user try-restart db@1", "user", "restart db@1.service"),
-        ("systemctl --user stop db", "system", ""),
-        ("systemctl stop db", "user", ""),
-        ("systemctl kill -s HUP db", "system", "stop db.service"),
-        ("systemctl disable --now db; systemctl disable web", "system", "stop db.service"),
-        ("service db restart", "system", "restart db.service"),
-        ("/etc/init.d/db reload", "system", "reload db.service"),
-        ("systemctl start rescue", "system", "start rescue.service"),
-        ("systemctl -q is-active $UNIT && systemctl daemon-reload; systemctl start $UNIT", "system", ""),
-        ("service $NAME status; log the service has begun to stop", "system", ""),
-        ("docker exec web service nginx reload", "system", ""),
-        ("systemctl stop 'db*'", "system", UNKNOWN),
-        ("systemctl $VERB db", "system", UNKNOWN),
-        ("service $NAME stop", "system", UNKNOWN),
-        ("systemctl isolate rescue.target", "system", UNKNOWN),
-    ],
-)
-def test_what_a_command_asks_of_systemd(command, scope, told):
-    calls, _ = calls_in(HOST, Footprint(key="app", commands=(command,)), systemctl_calls.CLIENTS)
-    found = [systemctl_calls.units_addressed(call, scope) for call in calls]
-    said = UNKNOWN if None in found else " ".join(" ".join([one.action, *one.names]) for one in found if one.names)
-    assert said == told
