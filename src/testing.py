@@ -1,9 +1,15 @@
 """The contract that every Supervisor meets, as tests that you can inherit. It needs no test framework."""
 
+from contextlib import suppress
+from time import time
+
+from .domain.errors import NurseError
+from .domain.moments import Span
 from .domain.redaction import printable
 from .domain.services.names import find
 from .domain.services.observation import ACTIONS
 from .domain.services.service import Service
+from .nurse import Nurse
 from .ports import Supervisor
 
 __all__ = ["SupervisorContract"]
@@ -20,6 +26,9 @@ class SupervisorContract:
 
     def _services(self) -> tuple[Service, ...]:
         return self.supervisor().services().services
+
+    def _errored(self) -> list[Service]:
+        return [service for service in self._services() if service.state == "errored"]
 
     def test_it_lists_a_running_and_an_errored_service(self) -> None:
         states = {service.state for service in self._services()}
@@ -59,8 +68,7 @@ class SupervisorContract:
 
     def test_a_log_is_whole_lines_and_fewer_are_its_end(self) -> None:
         supervisor = self.supervisor()
-        errored = [service for service in supervisor.services().services if service.state == "errored"]
-        logs = [(supervisor.log(service, 1000).lines, supervisor.log(service, 1).lines) for service in errored]
+        logs = [(supervisor.log(service, 1000).lines, supervisor.log(service, 1).lines) for service in self._errored()]
         assert any(whole for whole, _ in logs)
         for whole, end in logs:
             assert not any("\n" in line.text for line in whole)
@@ -71,3 +79,70 @@ class SupervisorContract:
         for service in self._services():
             assert service.name == printable(service.name)
             assert set(service.actions) <= set(ACTIONS)
+
+    def test_its_streams_hold_the_lines_of_its_log(self) -> None:
+        supervisor = self.supervisor()
+        for service in self._errored():
+            log = supervisor.log(service, 5)
+            pages = [page for stream in supervisor.streams(service) for page in stream.pages(Span())]
+            assert any(page.lines for page in pages) or not log.lines or not service.last_exit, service.name
+            for page in (page for page in pages if page.lines):
+                assert not any("\n" in line for line in page.lines), service.name
+                assert len(page.date(page.lines, slice(None))) == len(page.lines), service.name
+
+    def test_its_log_can_be_searched(self) -> None:
+        nurse = Nurse([self.supervisor()])
+        found = []
+        for service in self._errored():
+            with suppress(NurseError):  # Some services keep no log.
+                found += [
+                    (service, line.text.split()[0])
+                    for line in nurse.logs(service.key, lines=1).lines
+                    if line.text.strip()
+                ]
+        assert found
+        for service, word in found:
+            assert nurse.logs(service.key, grep=word).lines, service.name
+            assert not nurse.logs(service.key, grep="no service ever wrote this").lines, service.name
+
+    def test_a_glimpse_is_of_a_service_that_was_asked_about(self) -> None:
+        listing, glimpses = self.supervisor().services_and_logs()
+        running = [service for service in listing.services if service.state == "running"][:1]
+        assert {service.key for service in listing.services} == {service.key for service in self._services()}
+        assert set(glimpses(running, 5)) <= {service.key for service in running}
+
+    def test_its_runs_are_in_order_and_each_ends_after_it_began(self) -> None:
+        record = self.supervisor().runs(0, time())
+        for name, runs in record.runs.items() if record else ():
+            for instance in {run.instance for run in runs}:
+                starts = [run.began for run in runs if run.instance == instance and run.began]
+                assert starts == sorted(starts), name
+            for run in runs:
+                assert run.length >= -1, name  # A record may date one end to the second.
+                assert (run.ending is None) == (run.ended is None), name
+
+    def test_the_runs_that_it_recalls_of_a_service_are_over(self) -> None:
+        supervisor = self.supervisor()
+        for service in self._services():
+            ends = [run.ended for run in supervisor.recent_runs(service)]
+            assert None not in ends, service.name
+            assert ends == sorted(filter(None, ends)), service.name
+
+    def test_the_timeline_tells_of_each_failure_that_has_a_date(self) -> None:
+        timeline = Nurse([self.supervisor()]).timeline(since="2000-01-01", include_system_units=True)
+        told = {event.service for event in timeline.events if event.kind in ("crashed", "gave_up")}
+        assert {one.key for one in self._errored() if one.last_exit and one.last_exit.at} <= told
+
+    def test_what_is_down_is_among_the_troubled(self) -> None:
+        supervisor = self.supervisor()
+        if supervisor.scope == "system":
+            assert {one.name for one in self._errored()} <= {one.name for one in supervisor.troubled().services}
+
+    def test_foreseeing_an_action_changes_nothing_and_takes_down_only_others(self) -> None:
+        supervisor = self.supervisor()
+        before = supervisor.services().services
+        for service in before:
+            for action in service.actions:
+                with suppress(NurseError):  # That refuses the repair.
+                    assert service.key not in {one.key for one in supervisor.effects(service, action).takes_down}
+        assert {(one.key, one.pid) for one in supervisor.services().services} == {(one.key, one.pid) for one in before}

@@ -2,26 +2,29 @@
 
 import os
 import time
+from functools import partial
 from operator import methodcaller
 
 import pytest
 from attrs import evolve
 
 from agent_nurse.adapters.logfiles.buried import BURIED_BYTES
-from agent_nurse.adapters.logfiles.glimpsing import glimpse_files
-from agent_nurse.adapters.logfiles.runs import Runs, read_files
+from agent_nurse.adapters.logfiles.stream import FileStream, configured_streams
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.recording.file import Recording
 from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.logs.lines import RECENT_LINES, Log
+from agent_nurse.domain.logs.whole_log import glimpse_of, recent_log
 from agent_nurse.domain.services.exits import Exit
 from agent_nurse.domain.services.service import Service
+from agent_nurse.ports import Run, RunBounds
+from support.fakes import FakeClock
 
 NOW = 1_780_000_000.0
 RESTART = NOW - 99.5
-FIRST_RUN, AFTER_A_CRASH = Runs(failed=None, current=RESTART), Runs(failed=NOW - 200, current=RESTART)
+FIRST_RUN, AFTER_A_CRASH = RunBounds(failed=None, current=RESTART), RunBounds(failed=NOW - 200, current=RESTART)
 PYTHON = ["Traceback (most recent call last):", '  File "/a.py", line 1, in <module>', "    run()", "KeyError: 'TOKEN'"]
 NODE = ["TypeError: x is not a function", "    at main (/a.js:1:1)", "", "Node.js v20.1.0"]
 
@@ -36,8 +39,13 @@ def write(tmp_path):
     return write
 
 
-def read(paths, runs=FIRST_RUN, warnings=None, host=None):
-    return read_files(host or LocalHost(), paths, 120, runs, str, [] if warnings is None else warnings)
+def streams(paths, runs=FIRST_RUN, host=None, mask=str):
+    made = partial(FileStream, host or LocalHost(), FakeClock(), mask=lambda: mask, runs=runs)
+    return [made(path, name=name) for name, path in paths.items()]
+
+
+def read(paths, runs=FIRST_RUN, host=None, mask=str):
+    return list(recent_log(streams(paths, runs, host, mask), 120).lines)
 
 
 def stamp(at, layout="%Y-%m-%d %H:%M:%S"):
@@ -49,21 +57,21 @@ def stamp(at, layout="%Y-%m-%d %H:%M:%S"):
 @pytest.mark.parametrize("prefix", ["", stamp(NOW)])
 def test_a_glimpse_is_the_end_of_a_full_read(write, prefix, width):
     paths = {"stdout": write("out.log", [f"{prefix} {n} {'x ' * width}" for n in range(500)]), "stderr": "/dev/null"}
-    glimpse = glimpse_files(LocalHost(), paths, FIRST_RUN)
+    glimpse = glimpse_of(streams(paths))
     assert list(glimpse.lines[-RECENT_LINES:]) == read(paths)[-RECENT_LINES:]
     assert not glimpse.whole
 
 
 def test_a_glimpse_leaves_out_earlier_runs(write):
     paths = {"stdout": write("out.log", ["ready"]), "stderr": write("err.log", NODE * 99, at=RESTART - 5)}
-    glimpse = glimpse_files(LocalHost(), paths, FIRST_RUN)
+    glimpse = glimpse_of(streams(paths))
     assert ([line.text for line in glimpse.lines], glimpse.whole) == (["ready"], True)
 
 
 @pytest.mark.parametrize(("rotated_at", "glimpsed"), [(NOW, ["FATAL"]), (RESTART - 60, [])])
 def test_a_glimpse_follows_a_rotation_within_the_run(write, rotated_at, glimpsed):
     write("out__2026-05-01_00-00-00.log", ["FATAL"], at=rotated_at)
-    glimpse = glimpse_files(LocalHost(), {"stdout": write("out.log", [])}, FIRST_RUN)
+    glimpse = glimpse_of(streams({"stdout": write("out.log", [])}))
     assert [line.text for line in glimpse.lines] == glimpsed
 
 
@@ -87,9 +95,10 @@ def test_a_services_own_log_is_split_at_its_start(write, layout, touched):
 
 
 def test_a_missing_log_of_its_own_is_a_warning(tmp_path):
-    path, warnings = str(tmp_path / "none.log"), []
-    assert read({path: path, "stdout": f"{path}2"}, warnings=warnings) == []
-    assert warnings == [f"The log {path} does not exist. Correct `logs` in config.toml."]
+    path = str(tmp_path / "none.log")
+    own = configured_streams(LocalHost(), FakeClock(), [path], mask=lambda: str, runs=FIRST_RUN)
+    log = recent_log([*own, *streams({"stdout": f"{path}2"})], 120)
+    assert (log.warnings, log.unread) == ((f"The log {path} does not exist. Correct `logs` in config.toml.",), True)
 
 
 def last_failure(lines):
@@ -126,7 +135,7 @@ def test_a_recording_holds_the_crash_and_neither_the_noise_nor_a_secret(write):
     paths = {"stderr": write("err.log", [*crash, *(f"handled job {n} {'x' * 150}" for n in range(5000))])}
     recording = Recording(clock=None, caller=None, answers={}, counters={})
     mask = methodcaller("replace", "hunter2-hunter2", "[env:KEY]")
-    live = read_files(ReplayHost(recording, LocalHost()), paths, 120, AFTER_A_CRASH, mask, [])
+    live = read(paths, AFTER_A_CRASH, ReplayHost(recording, LocalHost()), mask)
     assert last_failure(read(paths, AFTER_A_CRASH, host=ReplayHost(recording))) == last_failure(live) == "missing_env"
     assert recording.answers["tail", "failed run", paths["stderr"]].text.split("\n") == ["", mask(crash[0]), *PYTHON]
 
@@ -144,3 +153,27 @@ def test_the_search_is_bounded_and_made_only_after_a_crash(write):
     assert host.most < BURIED_BYTES
     assert last_failure(read(paths, AFTER_A_CRASH, host=host)) is None
     assert host.most == BURIED_BYTES
+
+
+def last_words(path, *runs):
+    (stream,) = streams({"stderr": path})
+    found = stream.last_words(runs)
+    return [[line.text[20:] for line in found.by_run[run]] for run in runs] if found.by_run else found
+
+
+def test_each_run_gets_the_lines_of_its_own_time_however_far_back(write):
+    noise = [f"{stamp(NOW - 50)} handled job {number}" for number in range(30_000)]
+    path = write("err.log", [f"{stamp(NOW - 900)} first", f"{stamp(NOW - 500)} second", *noise, f"{stamp(NOW)} bye"])
+    runs = Run(began=NOW - 905, ended=NOW - 900), Run(began=NOW - 900, ended=NOW - 499.5, automatic=True)
+    assert last_words(path, *runs) == [["first"], ["second"]]
+
+
+def test_a_run_does_not_get_the_lines_of_the_second_in_which_it_was_restarted(write):
+    path = write("err.log", [f"{stamp(NOW)} no module"])
+    runs = Run(began=NOW - 1, ended=NOW), Run(began=NOW, ended=NOW + 30, automatic=True)
+    assert last_words(path, *runs) == [["no module"], []]
+
+
+def test_a_file_without_dates_gives_its_end_and_no_runs_lines(write):
+    found = last_words(write("err.log", PYTHON), Run(began=NOW - 1, ended=NOW))
+    assert ([line.text for line in found.undated], found.whole, found.written) == (PYTHON, True, NOW)

@@ -28,6 +28,8 @@ _MOST_WORK = 1 << 20
 _UNDATED_LINES = 2000
 """Sixteen stack traces, which is where pm2 gives up, several times over."""
 _DATED_SHARE = 0.9
+_BRIEF_RUN = 2.0
+"""Seconds."""
 
 
 @frozen(kw_only=True)
@@ -133,17 +135,30 @@ class LogStream(ABC):
             lines = list(map(LogLine, self._masked(end.texts)))
             return LastWords(undated=lines, whole=end.whole, written=end.dates[-1].latest)
         reached = -inf if end.whole or not dated else end.dates[0].earliest
-        return LastWords(
-            {
-                run: self._written(*run.last_moments, LAST_WORDS_LINES, end if reached < run.last_moments[0] else None)
-                for run in crashes
-            }
-        )
 
-    def _written(self, since: float, until: float, count: int, end: _End | None = None) -> list[LogLine]:
-        """The last lines of that time, as a failed run's. They are taken from `end` if that is given."""
+        def written_by(run: Run) -> list[LogLine]:
+            since, until = run.last_moments
+            # The second in which a run was restarted holds the last words of the one before, unless both died in it.
+            shared = run.automatic and run.length > _BRIEF_RUN
+            return self._written(since, until, LAST_WORDS_LINES, end if reached < since else None, shared=shared)
+
+        return LastWords({run: written_by(run) for run in crashes})
+
+    def _written(
+        self, since: float, until: float, count: int, end: _End | None = None, *, shared: bool = False
+    ) -> list[LogLine]:
+        """The last lines of that time, as a failed run's. They are taken from `end` if that is given.
+
+        A stamp in whole seconds stands for all of its second. If the first is `shared`, such lines of it are left out.
+        """
+
+        def lies_inside(when: When) -> bool:
+            if when.latest % 1:
+                return when.latest >= since and when.earliest <= until
+            return when.latest + (0 if shared else 1) > since and when.earliest < until
+
         end = end or self._end(Span(since, until), count, context=CONTEXT_LINES)
-        inside = [number for number, when in enumerate(end.dates) if _may_lie_in(when, since, until)][-count:]
+        inside = [number for number, when in enumerate(end.dates) if lies_inside(when)][-count:]
         if not inside:
             return []
         start = max(inside[0] - CONTEXT_LINES, 0)
@@ -175,11 +190,6 @@ class LogStream(ABC):
     def _labelled(self, texts: Sequence[str], dates: Sequence[When]) -> tuple[LogLine, ...]:
         labels = {when: self.runs.label(when) for when in set(dates)}
         return tuple(LogLine(text, when.at, self.name, labels[when]) for text, when in zip(texts, dates, strict=True))
-
-
-def _may_lie_in(when: When, since: float, until: float) -> bool:
-    """A stamp in whole seconds stands for all of its second."""
-    return when.earliest <= until and when.latest + (when.latest % 1 == 0) > since
 
 
 class UnreadableStream(LogStream):
