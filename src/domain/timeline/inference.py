@@ -25,7 +25,7 @@ def inferred(service: Service, known: Sequence[Occurrence], whole_since: float, 
 def _told_by(service: Service, key: str, now: float) -> Iterator[Occurrence]:
     ending, history = service.last_exit, service.history
     restarts = list(history.restarts if history else ())
-    died = ending.at if ending is not None and ending.failed else None
+    died = ending.at if ending is not None and (ending.failed or service.state == "errored") else None
     if died is not None and restarts and restarts[-1] >= died and service.state in ("running", "starting"):
         restarts.pop()  # It is the restart that followed this very death.
     for number, at in enumerate(restarts):
