@@ -1,9 +1,10 @@
 """Makes one of the committed recordings from a real run. `make record` makes them all."""
 
-import gzip
 import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -40,7 +41,14 @@ def stored(name):
     for file in Path("/run/state").glob("*.json"):
         shutil.copy(file, folder)
     for file in Path("/run/state").glob("*.sqlite3"):
-        (folder / f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes(), mtime=0))
+        (folder / f"{file.stem}.sql").write_text(dump(file), encoding="utf-8")
+
+
+def dump(path):
+    """SQL that makes the database again. It is kept as text because Hermes' catalog refuses compressed binaries."""
+    with closing(sqlite3.connect(path)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        return "\n".join([f"PRAGMA user_version = {version};", *database.iterdump(), ""])
 
 
 def main(what):

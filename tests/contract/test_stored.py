@@ -1,7 +1,8 @@
 """What a user stored with an earlier release still opens, whole."""
 
-import gzip
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,9 @@ every_version = pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=
 
 def unpack(folder, state):
     shutil.copytree(folder, state)
-    for packed in state.glob("*.sqlite3.gz"):
-        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    for dump in state.glob("*.sql"):
+        with closing(sqlite3.connect(dump.with_suffix(".sqlite3"))) as database:
+            database.executescript(dump.read_text(encoding="utf-8"))
 
 
 @every_version

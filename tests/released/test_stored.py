@@ -1,8 +1,9 @@
 """Version 1 files give the answers they gave."""
 
-import gzip
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from attrs import evolve
@@ -30,7 +31,8 @@ def folder(home):
     state = home / "state"
     for source in (RECORDINGS["stored"].parent, HERE / "state"):
         shutil.copytree(source, state, dirs_exist_ok=True)
-    (state / "ledger.sqlite3").write_bytes(gzip.decompress((state / "ledger.sqlite3.gz").read_bytes()))
+    with closing(sqlite3.connect(state / "ledger.sqlite3")) as ledger:
+        ledger.executescript((state / "ledger.sql").read_text(encoding="utf-8"))
     return state
 
 
