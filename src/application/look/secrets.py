@@ -7,17 +7,16 @@ that services load by themselves. They are gathered when a log is first shown, a
 import logging
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
 from attrs import evolve
 
-from ...background import Background
+from ...background import Background, side_by_side
 from ...domain.logs.lines import Log, LogLine
 from ...domain.logs.pages import Mask
-from ...domain.redaction.known import environment_mask, secret_arguments, worth_sharing
+from ...domain.redaction.known import AllNames, environment_mask, secret_arguments, worth_sharing
 from ...domain.redaction.settings_files import (
     SECRETS_FOLDER,
     Variable,
@@ -25,6 +24,7 @@ from ...domain.redaction.settings_files import (
     file_variables,
     files_named_in,
     folders_named_in,
+    process_variables,
     script_variables,
     secret_files_in,
 )
@@ -37,20 +37,20 @@ _LOG = logging.getLogger(__name__)
 
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 200
-"""That are read for one service, and again for its folders of secrets."""
+"""The limit on the settings files of one service, and on the files in each of its folders of secrets."""
 _DOTENV = r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.]+)?"
 _OWN_PROGRAM = r"(?!(?:/usr)?/(?:s?bin|lib)/|.*/(?:node|python\d?|java)$)/.*/[\w-]+"
 """The path of what may be a wrapper script, although it has no ending."""
 _COMPOSE_FILES = r"(?:docker-)?compose(?:\.override)?\.ya?ml"
 
 
-class _Known(NamedTuple):
+class _KnownSecrets(NamedTuple):
     """Some secret `variables` and `arguments`, and their `mask`. `names` holds those of all services."""
 
     variables: Collection[Variable] = ()
     arguments: Collection[str] = ()
     mask: Mask = str
-    names: str = ""
+    names: Container[str] = ()
 
 
 class Secrets:
@@ -59,9 +59,9 @@ class Secrets:
     def __init__(self, supervisors: Iterable[Supervisor], host: Host | None) -> None:
         self._supervisors = list(supervisors)
         self._host, self._lock = host, Lock()
-        self._shared: Background[_Known] | None = None
+        self._shared: Background[_KnownSecrets] | None = None
 
-    def gather(self) -> "Background[_Known]":
+    def gather(self) -> "Background[_KnownSecrets]":
         """Begin to gather what is masked in all logs."""
         with self._lock:
             self._shared = self._shared or Background(self._of_all)
@@ -73,21 +73,21 @@ class Secrets:
         own = self._beyond(shared, [_holding_of(one) for each in services for one in each.instances or (each,)])
         return lambda text: own.mask(shared.mask(text))
 
-    def _of_all(self) -> _Known:
-        reads = [Background(partial(_holdings_of, one)) for one in self._supervisors]
-        holdings = [holding for read in reads for holding in read.result()]
+    def _of_all(self) -> _KnownSecrets:
+        answers = side_by_side(_holdings_of, self._supervisors, at_once=len(self._supervisors))
+        holdings = [holding for _, own in answers for holding in own]
         machine = Holding(name="", secret_files=[SECRETS_FOLDER] if holdings else ())
-        return self._beyond(_Known(names="\n".join(one.name for one in holdings)), [*holdings, machine])
+        return self._beyond(_KnownSecrets(names=AllNames(one.name for one in holdings)), [*holdings, machine])
 
-    def _beyond(self, known: _Known, holdings: Sequence[Holding]) -> _Known:
-        """Their secrets that are not `known` already."""
-        files, names = _Files(self._host), known.names
+    def _beyond(self, known: _KnownSecrets, holdings: Sequence[Holding]) -> _KnownSecrets:
+        """The secrets of these holdings that are not `known` already."""
+        files, names = _SecretFiles(self._host), known.names
         pairs = (pair for one in holdings for pair in worth_sharing(files.variables_of(one), names))
         variables = dict.fromkeys(pair for pair in pairs if pair not in known.variables)
         words = (word for command in {tuple(one.command) for one in holdings} for word in secret_arguments(command))
         arguments = {word for word in words if word not in names and word not in known.arguments}
         mask = environment_mask(list(variables), arguments) if variables or arguments else str
-        return _Known(variables, arguments, mask, names)
+        return _KnownSecrets(variables, arguments, mask, names)
 
 
 def masked_lines(lines: Iterable[LogLine], mask: Mask) -> tuple[LogLine, ...]:
@@ -118,20 +118,21 @@ def _holding_of(service: Service) -> Holding:
     )
 
 
-class _Files:
-    """Reads each file and folder once, and nothing more from a mount that has hung."""
+class _SecretFiles:
+    """The files that hold services' secrets. Each is read once, and nothing more from a mount that has hung."""
 
     def __init__(self, host: Host | None) -> None:
         self._host = host
         self._texts: dict[str, str] = {}
         self._folders: dict[str, list[str]] = {}
+        self._matches: dict[tuple[str, str], list[str]] = {}
+        self._settings: dict[str, tuple[list[Variable], list[str]]] = {}
         self._hung: set[tuple[str, ...]] = set()
 
     def variables_of(self, holding: Holding) -> list[Variable]:
         found = [*holding.variables, *self._in_settings(holding)]
         if holding.pid:
-            assignments = (one.partition("=") for one in self._text(f"/proc/{holding.pid}/environ").split("\0"))
-            found += [(name, value) for name, _, value in assignments]
+            found += process_variables(self._text(f"/proc/{holding.pid}/environ"))
         for path in [*holding.secret_files, *secret_files_in(found)]:
             files = [f"{path}/{name}" for name in self._listing(path)[:_MOST_FILES]] or [path]
             for text in filter(None, map(self._text, files)):
@@ -144,21 +145,22 @@ class _Files:
         scripts = (word for word in holding.command[:3] if re.search(r"\.(?:py|[cm]?[jt]s|sh|rb|php)$", word))
         folders = {here, *(posixpath.dirname(posixpath.join(here, script)) for script in scripts)} - {"", "/"}
         usual = f"{_DOTENV}|{_COMPOSE_FILES}" if "compose" in command else _DOTENV
-        paths = [
-            f"{folder}/{name}" for folder in folders for name in self._listing(folder) if re.fullmatch(usual, name)
-        ]
+        paths = [path for folder in folders for path in self._matching(folder, usual)]
         paths += [posixpath.join(here, path) for path in (*holding.settings_files, *files_named_in(command))]
         programs = (word for word in holding.command[:2] if re.fullmatch(_OWN_PROGRAM, word))
         paths += [path for path in programs if self._text(path).startswith("#!")]
         for path in paths:  # The list grows as it is gone through.
             text, is_script = self._text(path), path.endswith(".sh") or self._text(path).startswith("#!")
-            is_compose = path.endswith((".yml", ".yaml"))
-            yield from (script_variables if is_script else compose_variables if is_compose else file_variables)(text)
+            if path not in self._settings:
+                is_compose = path.endswith((".yml", ".yaml"))
+                parse = script_variables if is_script else compose_variables if is_compose else file_variables
+                self._settings[path] = list(parse(text)), files_named_in(text)
+            variables, names = self._settings[path]
+            yield from variables
             beside = posixpath.dirname(path)
             bases = [beside, here, *([posixpath.dirname(beside), *folders_named_in(text)[:20]] if is_script else ())]
-            names = files_named_in(text)
             # What follows the variable in "$APP/.env" is tried from each of those.
-            names += [name.partition("/")[2] for name in names if is_script and "/" in name]
+            names = names + [name.partition("/")[2] for name in names if is_script and "/" in name]
             named = (posixpath.normpath(posixpath.join(base, name)) for name in names for base in bases)
             paths += [one for one in dict.fromkeys(named) if one not in paths][: max(_MOST_FILES - len(paths), 0)]
 
@@ -167,6 +169,13 @@ class _Files:
             tail = self._read(path, lambda host: host.tail(path, limit=_FILE_LIMIT, scrub=lambda _: ""))
             self._texts[path] = tail.text if tail else ""
         return self._texts[path]
+
+    def _matching(self, folder: str, pattern: str) -> list[str]:
+        """The paths in a folder whose names match. Many services may share one large folder."""
+        if (folder, pattern) not in self._matches:
+            names = filter(re.compile(pattern).fullmatch, self._listing(folder))
+            self._matches[folder, pattern] = [f"{folder}/{name}" for name in names]
+        return self._matches[folder, pattern]
 
     def _listing(self, folder: str) -> list[str]:
         if folder not in self._folders:

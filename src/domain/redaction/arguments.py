@@ -7,8 +7,8 @@ after the name of a program in `_SECRET_OPTIONS`: `-p` is a password to sshpass,
 import re
 from collections.abc import Iterator, Sequence
 
-from .text import MASK, QUOTED, Span, compiled, mask_spans
-from .vocabulary import HINT, is_generated, is_hidden, is_secret_name, marking
+from .text import MASK, QUOTED, Span, compiled, has_any, mask_spans
+from .vocabulary import HINTS, is_generated, is_hidden, is_secret_name, marking
 
 # For each program, or each program and subcommand, the options whose value is a secret.
 _SECRET_OPTIONS = {
@@ -95,18 +95,23 @@ def is_secret_value(value: str) -> bool:
     return is_hidden(value.removesuffix("\\n")) and not compiled(_PLACEHOLDER).fullmatch(value)
 
 
-def may_hold_secrets(text: str) -> bool:
+def has_an_option(text: str) -> bool:
     """A quick test that passes every text in which `secret_parts` could find something."""
     return "-" in text and compiled(r"(?<![\w-])--?[A-Za-z]").search(text) is not None
 
 
+def may_be_a_job(text: str) -> bool:
+    """A quick test that passes every message in which systemd describes a job by its command line."""
+    return "/" in text and has_any(text, (".service - ", "[systemd-run] ", "systemd["))
+
+
 def mask_arguments(text: str) -> str:
     """Mask the secrets of every command line in `text`."""
-    if ".service - " in text or "systemd" in text:
+    if may_be_a_job(text):
         unit = r"(?:\S{1,256}\.service - |(?=\[systemd-run\] ))"
         text = compiled(rf"((?:{_JOB}{unit}|systemd\[\d++\]: {_JOB}){_COMMAND}.++").sub(rf"\1{MASK}", text)
-    options = may_hold_secrets(text)
-    if ("'" in text or '"' in text) and (options or compiled(HINT).search(text.lower())):
+    options = has_an_option(text)
+    if ("'" in text or '"' in text) and (options or has_any(text.lower(), HINTS)):
         text = mask_spans(text, _in_lists(text))
     if options and ",-" in text:
         text = mask_spans(text, _between_commas(text))
@@ -120,6 +125,8 @@ def without_command(message: str) -> str:
 
     `systemd-run` describes a unit by its command line, and the manager repeats that description for every job.
     """
+    if "/" not in message:
+        return message
     return compiled(rf"(?s)^({_JOB}(?:\S{{1,256}}\.service - )?{_COMMAND}.++").sub(rf"\1{MASK}", message)
 
 

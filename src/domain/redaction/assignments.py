@@ -4,17 +4,20 @@ The hard part is where an unquoted value ends. A password may hold `&`, `,` or `
 fields of a URL or a connection string. So a value runs to the next space, unless one of these is followed
 by another `name=` and something shows that this is a list of fields. It then takes in the words that follow, as a
 passphrase has them, until one begins a field or reads as the rest of a sentence.
+
+A value may also be a group, as in `auth=('bob', 'x')`. Nothing tells which member is the secret, so each is masked
+unless a key says that it is something else.
 """
 
 import re
 from collections.abc import Iterator
 
-from .groups import group_at, secrets_in_group
-from .text import MARK, MASK, QUOTED, Span, compiled, is_masked, mask_spans
+from .text import MARK, MASK, QUOTED, Span, compiled, has_any, is_masked, mask_spans
 from .vocabulary import (
-    HINT,
+    HINTS,
     is_common_field,
     is_generated,
+    is_harmless_member,
     is_hidden,
     is_path,
     is_prose,
@@ -92,16 +95,39 @@ _IN_A_SENTENCE = (
     r"[\w!@#$%^*+/.-]{6,}+(?:[&,;][\w!@#$%^*+/.-]++)*+"
 )
 
+# A group: a tuple, a table or a constructor.
+_STRING = r"[bru]?\\{0,3}+[\"']"
+_CONSTRUCTOR = r"(?:new |[&<])?[A-Za-z][A-Za-z_.:\\]{0,63}+\d?(?<!Error)(?<!Err)(?<!Exception)"
+_TO_THE_BRACKET = r"[^()\[\]{}\n]{0,200}+[)\]}]"
+_MEMBERS = (
+    rf" ?[(\[]?(?:{_STRING}|{MARK}[, ]"
+    rf"|[^\s,()\[\]]{{1,128}}+,(?: ?{_STRING}| ?{MARK}| {_TO_THE_BRACKET})"
+    r"|(?!(?i:bearer|basic|token) )\w{1,64}+[ ,][A-Za-z]{1,64}+\d[^\s)\]}]{0,64}+[)\]}](?!\w))"
+)
+# A password may hold brackets, and a remark may stand in them, so what follows the bracket must look like members.
+_GROUP_OPENING = (
+    rf"(?:[Aa]rray(?:\\n| )*+\((?:\\n| )*+|array\(\d++\) \{{)(?= ?(?:\[|{_STRING}))"  # PHP
+    rf"|{_CONSTRUCTOR}[({{](?=\w{{1,40}}+ ?[=:] ?{_STRING})"  # Keyword arguments
+    rf"|(?!{MARK})(?:{_CONSTRUCTOR}[({{\[]|[(\[])(?={_MEMBERS})"
+    rf"|\{{(?=[^{{}}:=\n]{{0,200}}+\}})(?={_MEMBERS})"  # A set
+    r"|\{(?= ?\\{0,3}+[\"']?[\w.-]{1,64}+\\{0,3}+[\"']? ?(?::|=>?) ?\S)"  # A table
+)
+_GROUP_PART = (
+    rf"{MARK}|(?:\[?\\?[\"']?(?P<key>[\w-]++)\\?[\"']?\]? ?(?:=>|=(?![=,)\]])|:(?=[ \"'\\{{\[])|(?<=[\"']):))"
+    r"|string\(\d++\)|(?:new )?[\w.:]*+(?P<open>[({])|(?P<list>\[)|(?P<close>[)\]}])|(?P<end>\n)"
+    rf"|[bru]?{QUOTED}|(?P<word>[^\s,()\[\]{{}}]++)"
+)
+
 
 def mask_assignments(text: str) -> str:
     """Mask each value whose name marks a secret. The name stays, since it is often the evidence."""
     lower = text.lower()
-    if not compiled(HINT).search(lower):
+    if not has_any(lower, HINTS):
         return text
     text = mask_spans(text, _assigned(text))
     if "cookie" in lower:
         headers = compiled(_COOKIES_IN_A_SENTENCE).finditer(text)
-        text = mask_spans(text, [span for header in headers for span in cookie_values(text, header.end())[0]])
+        text = mask_spans(text, [span for header in headers for span in _cookie_values(text, header.end())[0]])
     if "</" in text:
         elements = compiled(_ELEMENT).finditer(text)
         text = mask_spans(text, (one.span(2) for one in elements if is_secret_name(one[1]) and is_hidden(one[2])))
@@ -120,11 +146,12 @@ def _assigned(text: str) -> Iterator[Span]:
         name = found["name"][-128:]
         if found.start() < done or not (is_secret_name(name) or name.lower() in _QUERY_SECRETS):
             continue
-        group = marking(name) == "secret" and "cookie" not in name.lower() and group_at(text, found.end())
+        may_be_a_group = marking(name) == "secret" and "cookie" not in name.lower()
+        group = may_be_a_group and compiled(_GROUP_OPENING).match(text, found.end())
         if not group:
             spans, done = _value(text, found, name)
         elif found.start() >= group_end:
-            spans, group_end = secrets_in_group(text, group.end(), name)
+            spans, group_end = _secrets_in_group(text, group.end(), name)
         else:
             continue
         yield from spans
@@ -150,7 +177,7 @@ def _value(text: str, found: re.Match[str], name: str) -> tuple[list[Span], int]
         return ([word.span(1)] if word and hidden else []), start
     last_word = words_of(name)[-1]
     if last_word.endswith(("cookie", "cookies")):
-        spans, end = cookie_values(text, quoted.start("inside") if quoted else start)
+        spans, end = _cookie_values(text, quoted.start("inside") if quoted else start)
         if spans or "=" in text[start:end]:
             return spans, end
     if quoted and (quoted["closed"] or quoted["inside"][:1].strip()):
@@ -172,7 +199,7 @@ def strings_within(text: str, start: int) -> tuple[list[Span], int, bool]:
     return spans, len(text), False
 
 
-def cookie_values(text: str, start: int) -> tuple[list[Span], int]:
+def _cookie_values(text: str, start: int) -> tuple[list[Span], int]:
     """The value of each cookie in the header that begins at `start`, and where that header ends."""
     spans = []
     while found := compiled(_COOKIE).match(text, start) or compiled(_COOKIE_FLAG).match(text, start):
@@ -254,3 +281,26 @@ def _reads_as_prose(name: str, value: str, *, goes_on: bool) -> bool:
     if not goes_on or not compiled(r"[A-Za-z']{1,15}:?").fullmatch(value):
         return False
     return value.lower() in _OPENS_A_SENTENCE or not compiled(r"(?i)pass|secret|pw").search(name)
+
+
+def _secrets_in_group(text: str, start: int, name: str) -> tuple[list[Span], int]:
+    """The members to mask from `start`, inside the bracket of the group `name`, and where that or its line ends."""
+    spans: list[Span] = []
+    depth, key = 1, ""
+    for part in compiled(_GROUP_PART).finditer(text, start):
+        depth += bool(part["open"] or part["list"]) - bool(part["close"])
+        if not depth or part["end"]:
+            return spans, part.end()
+        member = "inside" if part["quote"] else "word"
+        harmless = is_harmless_member(key, name)
+        if part[member] and not harmless and is_hidden(part[member]) and not _is_a_variable(part):
+            spans.append(part.span(member))
+        key = part["key"] or (key if part[0].startswith("string(") else "")
+    return spans, len(text)
+
+
+def _is_a_variable(part: re.Match[str]) -> bool:
+    """Whether a member only names a value, as in a traceback's `auth=(user, password)` or `getenv("DB_PASSWORD")`."""
+    if part["quote"]:
+        return bool(compiled(r"[A-Z]++(?:_[A-Z]++)++").fullmatch(part["inside"])) and is_secret_name(part["inside"])
+    return is_common_field(part["word"]) or part["word"] in ("password", "token", "secret")

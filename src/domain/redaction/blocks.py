@@ -12,8 +12,8 @@ from itertools import islice
 from .arguments import LIST_ITEM, is_secret_value, program_in, secrets_in_list
 from .assignments import AUTH_COMMAND, PHP_KEY_END, PHP_STRING, strings_within
 from .keys import mask_key_lines
-from .text import QUOTED, Span, compiled, mask_spans, printable
-from .vocabulary import HINT, is_harmless_member, marking
+from .text import QUOTED, Span, compiled, has_any, mask_spans, printable
+from .vocabulary import HINTS, is_harmless_member, marking
 
 _JSON_MESSAGE = r"\"(?:log|message|msg|MESSAGE)\": ?\"((?:[^\"\\]|\\[^n]|\\n(?!\"))*+)"
 _OPEN_NAME = (
@@ -113,7 +113,7 @@ def _in_auth_commands(lines: Sequence[str]) -> _Found:
 def _may_be_open(line: str) -> bool:
     """A quick test that passes every line whose message ends in a secret's name."""
     ends_open = line.rstrip().endswith((*":=>[{(|+-\\}", "Array")) or "- --" in line
-    return ends_open and compiled(HINT).search(line[-300:].lower()) is not None
+    return ends_open and has_any(line[-300:].lower(), HINTS)
 
 
 def _in_brackets(lines: Sequence[str], below: range) -> _Found:

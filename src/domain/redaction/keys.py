@@ -8,7 +8,7 @@ key's part of a short line is the word at the place where the neighbouring line 
 import re
 from collections.abc import Sequence
 
-from .text import MARK, MASK, Span, compiled, mask_spans
+from .text import MARK, MASK, Span, alphanumerics_as_x, compiled, mask_spans
 from .vocabulary import is_encoded
 
 _LABEL = r"[A-Z\d ]{0,24}(?:PRIVATE KEY|Static key)[A-Z\d ]{0,8}-{4,5}"
@@ -17,7 +17,7 @@ _BEGIN, _END = rf"-{{4,5}} ?BEGIN {_LABEL}", rf"-{{4,5}} ?END {_LABEL}"
 _DIGIT = r"(?:[A-Za-z0-9+/]|\\/|\\u002[Bb])"
 _PADDING = r"(?:=|\\u003[Dd]){0,2}+"
 _BREAK = r"(?:[ \t,\"']|\\++[nrt\"]|#01[25]|%0[AD])"
-_DIGITS_AS_X = bytes(ord("x" if bytes([byte]).isalnum() or byte in b"+/" else " ") for byte in range(256))
+_DIGITS_AS_X = alphanumerics_as_x(b"+/")
 _FULL_WIDTH = range(60, 79)  # PEM wraps at 64 characters, OpenSSH at 70 and MIME at 76.
 _MAX_LINES = 240  # An RSA key of 16,384 bits has 198.
 _MAX_INTRUDERS = 3  # Lines that another writer may put between two of a key's.
@@ -40,6 +40,11 @@ def mask_keys(text: str) -> str:
     ending = rf"(?:{_BREAK}++{_DIGIT}{{1,59}}+(?:==?|(?={_BREAK}*+-{{4}}))|\\++n{_DIGIT}{{1,59}}+(?=\\++n|[\"']|$))?"
     body = rf"(?:(?<=\\n)|(?<![\w+/\\.-]))(?P<run>{_DIGIT}{{60,}}+){_PADDING}(?:{_BREAK}++{_DIGIT}{{60,}}+{_PADDING})*+"
     return compiled(body + ending).sub(lambda found: MASK if _is_key_text(found) else found[0], text)
+
+
+def may_hold_a_key(text: str) -> bool:
+    """A quick test that passes every text that `mask_keys` could change."""
+    return "----" in text or _has_long_run(text)
 
 
 def _has_long_run(text: str) -> bool:

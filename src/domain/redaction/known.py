@@ -8,12 +8,13 @@ masking "3000" or "production" would destroy the evidence.
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import quote, quote_plus, unquote
+from functools import lru_cache
+from urllib.parse import quote, unquote
 
 from .arguments import is_secret_value, secret_parts
-from .text import MARK, MASK, compiled, printable
+from .text import MARK, MASK, compiled, has_any, printable
 from .vocabulary import (
     describes,
     is_common_field,
@@ -38,6 +39,7 @@ _HARMLESS_VALUE = r"[a-z]{1,12}|[\d.:]+|localhost:\d+"
 _CHOICES = ("id", "model", "region", "zone", "bucket", "queue", "topic", "image", "tag", "branch")
 """A variable whose name ends so picks one of several things by a name that others use too."""
 _MIN_LABELLED = 6  # After a label that says nothing, a shorter item is more likely a port or a flag.
+_KEPT_BY_JAVASCRIPT = "!*'()"  # By encodeURIComponent
 _STRING = r"\"(?:[^\"\\]|\\.)*+\"?|'[^']*+'?"
 # One item of a list or a table, with its label if it has one: `a`, `"a"`, `bob:a`, `old=a`, `"old": "a"`.
 _ITEM = (
@@ -87,7 +89,23 @@ def environment_mask(
     return mask
 
 
-def worth_sharing(variables: Sequence[tuple[str, str]], names: str) -> Iterator[tuple[str, str]]:
+class AllNames:
+    """The names of all services. A value is `in` them if it is any part of one."""
+
+    _PIECE = 4
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._text = text = "\n".join(names)
+        # Searching thousands of names for each value of each service would take quadratic time.
+        self._pieces = {text[at : at + self._PIECE] for at in range(len(text))}
+
+    def __contains__(self, value: object) -> bool:
+        part = str(value)
+        pieces = (part[at : at + self._PIECE] for at in range(len(part) - self._PIECE + 1))
+        return self._pieces.issuperset(pieces) and part in self._text
+
+
+def worth_sharing(variables: Sequence[tuple[str, str]], names: Container[str]) -> Iterator[tuple[str, str]]:
     """Those of one service's variables that are to be masked in every log. `names` holds all services' names.
 
     Another service's log may well say `postgres` or `db.internal` for reasons of its own, so this takes more proof.
@@ -95,19 +113,27 @@ def worth_sharing(variables: Sequence[tuple[str, str]], names: str) -> Iterator[
     in_the_open = {value for name, value in variables if not _is_suspect(name)}
     for name, value in variables:
         if _is_suspect(name):
-            is_a_word = value.isalpha() and value.islower()
-            is_a_default = value in in_the_open or value in name.lower() or value in names or is_secret_name(value)
-            is_short = len(value) < _MIN_LABELLED and (value.isalpha() or value.isdecimal())
-            is_harmless = is_short or (is_a_word and (is_a_default or not is_secret_name(name)))
+            is_harmless = len(value) < _MIN_LABELLED and (value.isalpha() or value.isdecimal())
+            if not is_harmless and value.isalpha() and value.islower():
+                is_a_default = value in in_the_open or value in name.lower() or value in names or is_secret_name(value)
+                is_harmless = is_a_default or not is_secret_name(name)
         elif "://" in value:
             is_harmless = "@" not in value and not any(map(is_generated, re.split(r"[/?=&]", value)[3:]))
         else:
-            last = "".join(words_of(name)[-1:])
-            says_where = describes(name) or is_common_field(last) or last in _CHOICES
-            is_plain = value.isalpha() or " " in value or compiled(_ADDRESS).fullmatch(value) or value in names
-            is_harmless = bool(says_where or is_plain) or not name.isupper()
+            is_harmless = _holds_a_choice(name) or _is_everyday(value) or value in names
         if not is_harmless:
             yield name, value
+
+
+@lru_cache(maxsize=4096)
+def _holds_a_choice(name: str) -> bool:
+    """Whether a variable says where or which, as `DB_HOST` and `REGION` do. One in lower case is a tool's own."""
+    last = "".join(words_of(name)[-1:])
+    return describes(name) or is_common_field(last) or last in _CHOICES or not name.isupper()
+
+
+def _is_everyday(value: str) -> bool:
+    return value.isalpha() or " " in value or compiled(_ADDRESS).fullmatch(value) is not None
 
 
 def secret_arguments(command: Sequence[str]) -> list[str]:
@@ -124,13 +150,15 @@ def _secrets_of(words: Sequence[str]) -> Iterator[str]:
         if is_secret_value(value := words[number][offset:].strip("\"'")):
             yield value
     for word in words[1:]:
-        name, _, value = word.partition("=") if compiled(r"[\w.-]++=[^=]").match(word) else ("", "", word)
+        is_assigned = "=" in word and compiled(r"[\w.-]++=[^=]").match(word)
+        name, _, value = word.partition("=") if is_assigned else ("", "", word)
         generated = is_generated(value) and not value.startswith(("-", "$")) and not _is_harmless_path(value)
-        if generated or (is_secret_name(name) and is_secret_value(value)):
+        if generated or (name and is_secret_name(name) and is_secret_value(value)):
             yield value
         yield from _url_passwords(value)
 
 
+@lru_cache(maxsize=4096)
 def _is_suspect(name: str) -> bool:
     return not describes(name) and (is_secret_name(name) or compiled(_SUSPECT_NAME).search(name) is not None)
 
@@ -170,10 +198,12 @@ def _is_hidden(name: str, value: str) -> bool:
         # Only a name that merely hints at a secret gets the benefit of the doubt: AUTH_CALLBACK=/login/done.
         path = is_path(value) or (not is_secret_name(name) and _is_harmless_path(value))
         return len(value) >= _MIN_SECRET and not path and not is_prose(value)
-    if words_of(name)[-1:] in (["file"], ["dir"]) and compiled(r"[\w./-]+\.\w{1,8}").fullmatch(value):
+    if len(value) < _MIN_ORDINARY:
+        return False
+    if compiled(r"[\w./-]+\.\w{1,8}").fullmatch(value) and words_of(name)[-1:] in (["file"], ["dir"]):
         return False
     harmless = compiled(_HARMLESS_NAME).fullmatch(name) or compiled(_HARMLESS_VALUE).fullmatch(value)
-    return len(value) >= _MIN_ORDINARY and not harmless and not _is_harmless_path(value)
+    return not harmless and not _is_harmless_path(value)
 
 
 def _is_harmless_path(value: str) -> bool:
@@ -184,7 +214,7 @@ def _is_harmless_path(value: str) -> bool:
 
 
 def _url_passwords(value: str) -> set[str]:
-    login = re.match(r"[\w+]{1,20}://([^:/@]{0,128}):(.{1,256})@", value)
+    login = "@" in value and compiled(r"[\w+]{1,20}://([^:/@]{0,128}):(.{1,256})@").match(value)
     # A password like "postgres" is also a word that the diagnosis needs.
     return {login[2], unquote(login[2])} - {login[1], value.partition(":")[0], "password"} if login else set()
 
@@ -198,15 +228,24 @@ def _url_tokens(value: str) -> set[str]:
 def _forms(value: str) -> set[str]:
     """The value as a program may log it: by the line, escaped for a string or a URL, or just a URL's secret part."""
     value = printable(value)
-    if compiled(r"[\w.-]*+").fullmatch(value) and value.isascii():
+    if _needs_no_escape(value):
         return {value} if len(value) >= _MIN_SECRET else set()
     # A value of several lines is often stored with each break written as `\n`.
     parts = {part.strip() for part in (value, *value.split("\n"), *value.split("\\n"))} | _url_passwords(value)
     parts |= _url_tokens(value)
     forms = {part for part in parts if "\n" not in part}
-    for part in parts:
+    too_short: set[str] = set()
+    for part in (part for part in parts if not _needs_no_escape(part)):
         as_json = json.dumps(part)[1:-1]
-        forms |= {as_json, as_json.replace("/", "\\/"), json.dumps(part, ensure_ascii=False)[1:-1], repr(part)[1:-1]}
-        forms |= {quote(part), quote(part, safe=""), quote(part, safe="!*'()"), quote_plus(part)}
-    too_short = {form for part in parts if len(part) < _MIN_SECRET for form in (quote(part, safe=""), quote_plus(part))}
+        forms |= {as_json, as_json.replace("/", "\\/"), repr(part)[1:-1]}
+        forms.add(as_json if part.isascii() else json.dumps(part, ensure_ascii=False)[1:-1])
+        in_a_url = quote(part, safe="")
+        in_a_query = {in_a_url, in_a_url.replace("%20", "+")}
+        forms |= {*in_a_query, in_a_url.replace("%2F", "/")}
+        forms |= {quote(part, safe=_KEPT_BY_JAVASCRIPT)} if has_any(part, _KEPT_BY_JAVASCRIPT) else set()
+        too_short |= in_a_query if len(part) < _MIN_SECRET else set()
     return {form for form in forms - too_short if len(form) >= _MIN_SECRET}
+
+
+def _needs_no_escape(value: str) -> bool:
+    return value.isascii() and compiled(r"[\w.-]*+").fullmatch(value) is not None

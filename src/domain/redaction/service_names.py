@@ -9,14 +9,13 @@ import re
 
 from .arguments import mask_arguments
 from .assignments import mask_assignments
-from .shapes import AWS_KEY_ID, DISCORD_TOKEN, ISSUER_PREFIX, TELEGRAM_TOKEN, WEB_TOKEN, mask_shapes
-from .text import compiled, printable, shorten
+from .shapes import TOKEN_IN_A_NAME, mask_shapes, may_hold_a_token
+from .text import compiled, has_any, is_short_word, printable, shorten
 from .vocabulary import is_secret_name
 
+COMMAND_SIGNS = ("App [", "Stopping app:", ".log", ".pid")
+"""Text has one of these if `with_command_stand_ins` changes it."""
 _MAX_NAME = 256
-_CREDENTIAL = (
-    rf"{TELEGRAM_TOKEN}|(?<![A-Za-z0-9])(?:{WEB_TOKEN}|{DISCORD_TOKEN}|{AWS_KEY_ID}|{ISSUER_PREFIX}[\w.-]{{12,}}+)"
-)
 # A unit's type, an instance's number, or what pm2 adds to make the name of a log file.
 _SUFFIX = r"(?:\.service|#\d+|-(?:out|error)(?:-\d+)?\.log)?$"
 # An app's name in pm2's own log, which its id follows.
@@ -37,19 +36,26 @@ _AUTOMATIC_LOG = r"-std(?:out|err)---[a-z\d-]{1,40}$"
 def shown_name(name: str) -> str:
     """A service's name as it is shown, stored and typed. A name that is already shown stays as it is."""
     name = " ".join(printable(name).split())
-    if len(name) < 32 and re.fullmatch(r"[a-z@.-]*\d{0,4}[a-z@.-]*", name):
-        return name  # Most names end here, so a listing need not compile the patterns.
+    if not _may_hold_a_secret(name) or is_short_word(name):
+        return shorten(name, _MAX_NAME)
     name = with_stand_ins(name)
     # pm2 may name an app after its whole command line.
-    if re.search(r"[ =/]", name) and mask_assignments(mask_arguments(mask_shapes(name))) != name:
+    if has_any(name, " =/") and mask_assignments(mask_arguments(mask_shapes(name))) != name:
         name = _stand_in(name)
     return shorten(name, _MAX_NAME)
+
+
+def _may_hold_a_secret(name: str) -> bool:
+    """A quick test that passes every name that could get a stand-in. A list asks it of each service."""
+    return has_any(name, (*" =/", *COMMAND_SIGNS)) or may_hold_a_token(name)
 
 
 def with_stand_ins(text: str) -> str:
     """Replace each credential in a name, or in text such as a path that holds the name, by its stand-in."""
     text = with_command_stand_ins(text)
-    return compiled(_CREDENTIAL).sub(lambda found: found[0] if _is_words(found[0]) else _stand_in(found[0]), text)
+    if not may_hold_a_token(text):
+        return text
+    return compiled(TOKEN_IN_A_NAME).sub(lambda found: found[0] if _is_words(found[0]) else _stand_in(found[0]), text)
 
 
 def with_command_stand_ins(text: str) -> str:
@@ -87,7 +93,7 @@ def _is_a_command(file: re.Match[str]) -> bool:
 
 def has_stand_in(name: str) -> bool:
     """Whether this shown name is not the one that the supervisor knows."""
-    return re.search(r"redacted-[0-9a-f]{10}", name) is not None
+    return "redacted-" in name and re.search(r"redacted-[0-9a-f]{10}", name) is not None
 
 
 def _is_words(text: str) -> bool:
@@ -96,7 +102,7 @@ def _is_words(text: str) -> bool:
 
 
 def _stand_in(text: str) -> str:
-    from hashlib import sha256
+    from hashlib import sha256  # It loads OpenSSL, which a list seldom needs.
 
     secret = compiled(_SUFFIX).sub("", text)
     return f"redacted-{sha256(secret.encode()).hexdigest()[:10]}{text[len(secret) :]}"

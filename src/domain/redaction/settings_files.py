@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from .text import has_any
 from .vocabulary import is_secret_name
 
 Variable = tuple[str, str]
@@ -12,9 +13,8 @@ SECRETS_FOLDER = "/run/secrets"
 _DOUBLE = r'"((?:[^"\\]|\\.)*+)'
 # In an environment file, quotes count only at the start of the value or straight after other quotes.
 _FILE_QUOTED = rf"""[ \t]*+(?:'([^']*+)'?|{_DOUBLE}"?)"""
-_FILE_ASSIGNMENT = re.compile(
-    rf"^[ \t]*+(?P<name>[^\s#;=][^\n=]*+)=(?P<quoted>(?:{_FILE_QUOTED})*+)[ \t]*+(?P<bare>(?:[^\n\\]|\\.)*+)",
-    re.S | re.M,
+_FILE_ASSIGNMENT = (
+    rf"(?sm)^[ \t]*+(?P<name>[^\s#;=][^\n=]*+)=(?P<quoted>(?:{_FILE_QUOTED})*+)[ \t]*+(?P<bare>(?:[^\n\\]|\\.)*+)"
 )
 _WITH_A_COLON = r"(?m)^([A-Z][A-Z\d_]*+): "
 # A variable of a Compose file, in a table or in a list.
@@ -35,7 +35,7 @@ def file_variables(text: str) -> Iterator[Variable]:
     differ on a value, each reading is given, and systemd's last.
     """
     text = re.sub(_WITH_A_COLON, r"\1=", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
-    for found in _FILE_ASSIGNMENT.finditer(text):
+    for found in re.finditer(_FILE_ASSIGNMENT, text):
         quoted = "".join(
             single or re.sub(r'\\(?:\n|(["\\`$]))', r"\1", double)
             for single, double in re.findall(_FILE_QUOTED, found["quoted"], re.S)
@@ -47,6 +47,12 @@ def file_variables(text: str) -> Iterator[Variable]:
         if "\\" in found["quoted"]:
             yield name, re.sub(r"\\(?:\n|(.))", r"\1", found["quoted"].strip()[1:-1])
         yield name, quoted + re.sub(r"\\(?:\n|(.))", r"\1", bare).rstrip()
+
+
+def process_variables(environ: str) -> list[Variable]:
+    """The variables in the text of /proc/PID/environ."""
+    assignments = (one.partition("=") for one in environ.split("\0"))
+    return [(name, value) for name, equals, value in assignments if equals]
 
 
 def compose_variables(text: str) -> list[Variable]:
@@ -72,11 +78,13 @@ def script_variables(text: str) -> Iterator[Variable]:
 
 
 def folders_named_in(script: str) -> list[str]:
-    """Those to which it may move, or which it keeps in a variable."""
+    """The folders to which a script may move, or which it keeps in a variable."""
     return re.findall(rf"(?:\bcd |\w=)[\"']?(/{_PATH}*+)", script)
 
 
 def files_named_in(text: str) -> list[str]:
     """The environment files and shell scripts that a command line, a script or a Compose file names."""
+    if not has_any(text, ("env", "source ", ". ", ".sh", "compose")):
+        return []
     by_their_use = re.findall(_AFTER_AN_OPTION, text)
     return [*by_their_use, *(word for word in re.findall(rf"{_PATH}++", text) if re.search(_ENDING, word[-40:]))]

@@ -3,18 +3,33 @@
 import re
 from collections.abc import Callable, Collection
 
-from .text import MARK, MASK, compiled
+from .text import MARK, MASK, alphanumerics_as_x, compiled, has_any
 
-ISSUER_PREFIX = (
-    r"(?:(?:sk|pk|rk|gsk|xai|pplx|tskey|glpat|xox[a-z]|xapp)[_-](?=[\w*-]{0,40}(?:[\dA-Z*]|[a-z]{16}))"
-    r"|(?:gh[pousr]|github_pat|hf|npm|whsec|r8|dop_v1|shpat)_(?=\w{0,40}(?:[\dA-Z]|[a-z]{16}))"
-    r"|AIza|ya29\.|SG\.|GOCSPX-|hvs\.)"
+# How the keys of well-known issuers begin: before `_` or `-`, before `_` alone, and with nothing more.
+_DASHED = ("sk", "pk", "rk", "gsk", "xai", "pplx", "tskey", "glpat", "xapp")
+_UNDERSCORED = ("ghp", "gho", "ghu", "ghs", "ghr", "github_pat", "hf", "npm", "whsec", "r8", "dop_v1", "shpat")
+_BARE = ("AIza", "ya29.", "SG.", "GOCSPX-", "hvs.")
+_ISSUER_PREFIX = (
+    rf"(?:(?:{'|'.join(_DASHED)}|xox[a-z])[_-](?=[\w*-]{{0,40}}(?:[\dA-Z*]|[a-z]{{16}}))"
+    rf"|(?:{'|'.join(_UNDERSCORED)})_(?=\w{{0,40}}(?:[\dA-Z]|[a-z]{{16}}))"
+    rf"|{'|'.join(map(re.escape, _BARE))})"
 )
-"""How the keys of well-known issuers begin."""
-TELEGRAM_TOKEN = r"(?<!\d)\d{6,12}(?::|%3A)[\w-]{30,}+"
-WEB_TOKEN = r"eyJ[\w-]{8,}+(?:\.[\w-]*+){0,4}"
-DISCORD_TOKEN = r"[MNO][\w-]{22,27}+\.[\w-]{6,7}+\.[\w-]{27,}+"
-AWS_KEY_ID = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+_TELEGRAM_TOKEN = r"(?<!\d)\d{6,12}(?::|%3A)[\w-]{30,}+"
+_WEB_TOKEN = r"eyJ[\w-]{8,}+(?:\.[\w-]*+){0,4}"
+_DISCORD_TOKEN = r"[MNO][\w-]{22,27}+\.[\w-]{6,7}+\.[\w-]{27,}+"
+_AWS_KEY_ID = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+TOKEN_IN_A_NAME = (
+    rf"{_TELEGRAM_TOKEN}"
+    rf"|(?<![A-Za-z0-9])(?:{_WEB_TOKEN}|{_DISCORD_TOKEN}|{_AWS_KEY_ID}|{_ISSUER_PREFIX}[\w.-]{{12,}}+)"
+)
+"""The same tokens as in any text, but they may also follow a dash or an underscore."""
+
+_LONG_WORD = b"x" * 27
+"""Every token without a prefix has a part this long. Discord's is the shortest."""
+_WORDS_AS_X = alphanumerics_as_x(b"_-" + bytes(range(128, 256)))
+_WORDS_APART = bytes(byte if x == ord("x") else x for byte, x in enumerate(alphanumerics_as_x(b"")))
+_FIRST_WORDS = frozenset(prefix.partition("_")[0].encode() for prefix in (*_DASHED, *_UNDERSCORED))
+_OTHER_OPENINGS = (*_BARE, "xox", "eyJ", "AKIA", "ASIA")
 
 _RANDOM = r"(?<![\w/.-])(?<!sha256:)[A-Za-z0-9][\w-]{31,}+(?![./]\w)"
 # Where pm2 and nurse itself write an app's name, which may well be random.
@@ -45,8 +60,10 @@ def _after_scheme(match: re.Match[str]) -> str:
     return match[0] if is_word or (scheme.lower() == "bot" and len(word) < 24) else f"{scheme} {MASK}"
 
 
-# Each rule: what the lower-case text must hold for the rule to be tried, its pattern, and its replacement.
-_RULES: tuple[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]], ...] = (
+_Rule = tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]]
+"""What the lower-case text must hold one of for the rule to be tried, its pattern, and its replacement."""
+
+_BY_SYNTAX: tuple[_Rule, ...] = (
     (("@",), r"(://[^\s/:@]{0,128}+:)(?!\d{1,5}(?:[/?\s]|$))[^\s]{1,256}@", rf"\1{MASK}@"),
     # A chat gateway attaches the file named after this tag, and a log line must not choose one.
     (("media:",), r"MEDIA:", "MEDIA;"),
@@ -56,11 +73,15 @@ _RULES: tuple[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]],
     (("@",), _ORACLE_ADDRESS, rf"\1{MASK}"),
     ((", ignoring: ",), _REJECTED_SETTING, rf"\1{MASK}"),
     (("/webhooks/", "hooks.slack"), r"(/api/webhooks/\d{1,24}/|hooks\.slack\.com/\w{1,16}/)[\w/-]++", rf"\1{MASK}"),
-    ((":", "%3a"), TELEGRAM_TOKEN, MASK),
-    (("eyj",), rf"(?<![\w-]){WEB_TOKEN}", MASK),
-    ((".",), rf"(?<![\w-]){DISCORD_TOKEN}", MASK),
-    (("",), rf"(?<![\w-]){ISSUER_PREFIX}[\w*.-]{{12,}}+", MASK),
-    (("akia", "asia"), rf"\b{AWS_KEY_ID}", MASK),
+)
+_TOKENS: tuple[_Rule, ...] = (
+    ((":", "%3a"), _TELEGRAM_TOKEN, MASK),
+    (("eyj",), rf"(?<![\w-]){_WEB_TOKEN}", MASK),
+    ((".",), rf"(?<![\w-]){_DISCORD_TOKEN}", MASK),
+    (("",), rf"(?<![\w-]){_ISSUER_PREFIX}[\w*.-]{{12,}}+", MASK),
+    (("akia", "asia"), rf"\b{_AWS_KEY_ID}", MASK),
+)
+_AFTER_A_KEYWORD: tuple[_Rule, ...] = (
     (
         ("bearer ", "basic ", "bot "),
         r"(?i)\b(bearer|basic|bot) (?=[a-z._~+/-]{0,19}+(?:[\d=]|[a-z]))[\w.~+/=-]{8,}+",
@@ -68,14 +89,27 @@ _RULES: tuple[tuple[tuple[str, ...], str, str | Callable[[re.Match[str]], str]],
     ),
     (("identified ",), r"(?i)(\bidentified (?:with \w{1,40} )?by ')[^'\n]{1,256}+", rf"\1{MASK}"),
 )
+SIGNS = tuple({sign for signs, _, _ in (*_BY_SYNTAX, *_AFTER_A_KEYWORD) for sign in signs})
+"""Lower-case text has one of these if `mask_shapes` finds anything in it but a token."""
+
+
+def may_hold_a_token(text: str) -> bool:
+    """A quick test that passes every text with an issuer's token or a long random string in it."""
+    words = text.encode(errors="replace").translate(_WORDS_APART).split()
+    return not _FIRST_WORDS.isdisjoint(words) or has_any(text, _OTHER_OPENINGS) or _has_a_long_word(text)
+
+
+def _has_a_long_word(text: str) -> bool:
+    return len(text) >= len(_LONG_WORD) and _LONG_WORD in text.encode(errors="replace").translate(_WORDS_AS_X)
 
 
 def mask_shapes(text: str) -> str:
     """Mask the credentials in URLs, the tokens of well-known issuers, and what follows "Bearer"."""
     lower = text.lower()
-    for signs, pattern, replacement in _RULES:
-        if any(map(lower.__contains__, signs)):
-            text = compiled(pattern).sub(replacement, text)
+    for rules in (_BY_SYNTAX, _TOKENS, _AFTER_A_KEYWORD):
+        if rules is not _TOKENS or may_hold_a_token(text):
+            for signs, pattern, replacement in rules:
+                text = compiled(pattern).sub(replacement, text) if has_any(lower, signs) else text
     return text
 
 
@@ -88,7 +122,7 @@ def mask_random(text: str, names: Collection[str] = ()) -> str:
             return token
         return token if compiled(_BEFORE_A_NAME).search(text, max(start - 30, 0), start) else MASK
 
-    return compiled(_RANDOM).sub(replacement, text)
+    return compiled(_RANDOM).sub(replacement, text) if _has_a_long_word(text) else text
 
 
 def _is_random(token: str) -> bool:

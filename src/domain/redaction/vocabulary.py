@@ -4,7 +4,6 @@ A name is split into words, so `DB_PW`, `db-pw` and `dbPw` are one case. It mark
 words does, unless its last word shows that it only describes one, as in `TOKEN_FILE` or `TokenError`.
 """
 
-import re
 from functools import lru_cache
 from typing import Literal
 
@@ -18,8 +17,11 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-HINT = "pass|pw|psw|psk|secret|token|key|auth|cred|cookie|sig|sess|sid|dsn|salt|pepper|jwt|otp|mnemonic|code=|pin"
-"""A pattern that lower-case text matches if it holds any name that marks a secret."""
+HINTS = (
+    *("pass", "pw", "psw", "psk", "secret", "token", "key", "auth", "cred", "cookie", "sig", "sess", "sid", "dsn"),
+    *("salt", "pepper", "jwt", "otp", "mnemonic", "code=", "pin"),
+)
+"""Lower-case text has one of these if it holds any name that marks a secret."""
 
 _SECRET_WORDS = _set("pw pws psw pswd psk creds secrets passwords authorization cookies signature dsn mnemonic")
 # These count at the end of a longer word too, since names are often run together: PGPASSWORD, authtoken.
@@ -54,6 +56,7 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+").findall(name)]
 
 
+@lru_cache(maxsize=4096)
 def describes(name: str) -> bool:
     """Whether the last word of `name` says that it holds a fact about something, such as its file or its size."""
     return not _DESCRIBING.isdisjoint(words_of(name)[-1:])
@@ -124,6 +127,8 @@ _ROOTS = "etc|run|var|home|root|srv|opt|usr|tmp|mnt|media|dev|proc|sys|nix|snap|
 
 def is_path(value: str) -> bool:
     """Whether `value` is plainly a file's path. A leading slash is not enough: base64 can begin with one."""
+    if "/" not in value and "." not in value:
+        return False
     if compiled(r"[\w./-]+\.(?:pem|key|crt|cer|p12|pfx|jks|json|txt|ya?ml)").fullmatch(value):
         return True
     if not compiled(r"(?:~|\.\.?)?/[\w./@%:+ -]*+").fullmatch(value):
@@ -143,7 +148,8 @@ def is_encoded(value: str) -> bool:
 
 def is_generated(value: str) -> bool:
     """Whether `value` mixes letters and digits as passwords do, and as addresses, versions and `worker-2` do not."""
-    if len(value) < 8 or is_path(value) or not re.fullmatch(r"[\w+/=!@#$%^&*~-]++", value):
+    if len(value) < 8 or not (any(map(str.isdigit, value)) and any(map(str.isalpha, value))):
         return False
-    numbered_word = re.fullmatch(r"[A-Za-z_/@-]++\d{1,2}(?:[/-][a-z/-]*+)?|[\d_TZ-]++[A-Za-z]{0,3}", value)
-    return not numbered_word and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    if not compiled(r"[\w+/=!@#$%^&*~-]++").fullmatch(value) or is_path(value):
+        return False
+    return not compiled(r"[A-Za-z_/@-]++\d{1,2}(?:[/-][a-z/-]*+)?|[\d_TZ-]++[A-Za-z]{0,3}").fullmatch(value)

@@ -7,6 +7,7 @@ from typing import Any
 from ..diagnosis.phrasing import complains, gives_a_reason, is_advice, is_boilerplate, substance
 from ..redaction import redact, shorten
 from ..redaction.guesses import mask_guesses
+from ..redaction.text import both_ends
 from .hashing import text_of
 from .results import MESSAGE_FIELDS, exit_code_of
 
@@ -46,7 +47,9 @@ def failure_summary(result: object, limit: int) -> str:
 
 def _key_lines(text: str, limit: int) -> str:
     # Redaction comes first, since some secrets are known only by the lines around them.
-    tidied = (" ".join(_RULE.sub(" ", mask_guesses(line)).split()) for line in redact(_ends(text)).splitlines())
+    tidied = (
+        " ".join(_RULE.sub(" ", mask_guesses(line)).split()) for line in redact(both_ends(text, _EACH_END)).splitlines()
+    )
     lines = list(dict.fromkeys(line for line in tidied if line))
     whole = _SEPARATOR.join(lines)
     if len(whole) <= limit:
@@ -60,13 +63,6 @@ def _key_lines(text: str, limit: int) -> str:
         if points > 0 and len(_SEPARATOR.join([*chosen.values(), lines[number]])) <= limit:
             chosen[number] = lines[number]
     return _SEPARATOR.join(chosen[number] for number in sorted(chosen))
-
-
-def _ends(text: str) -> str:
-    if len(text) <= 2 * _EACH_END:
-        return text
-    # The word that a cut falls in is dropped: it may be part of a secret that now has no shape.
-    return "\n...\n".join([*text[:_EACH_END].rsplit(None, 1)[:-1], *text[-_EACH_END:].split(None, 1)[1:]]) or "..."
 
 
 def _points(line: str) -> int:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..redaction.text import has_any
 from .hashing import parsed
 
 MESSAGE_FIELDS = ("error", "message", "stderr", "output", "stdout")
@@ -93,7 +94,7 @@ def is_pending(status: str, message: str, *, is_a_check: bool) -> bool:
     if status and _PENDING_STATUS.fullmatch(status):
         return True
     too_long = len(message) > (_TABLE if is_a_check else _SHORT)
-    if too_long or not _has_any(words := message.strip().lower(), _PENDING_CUES):
+    if too_long or not has_any(words := message.strip().lower(), _PENDING_CUES):
         return False
     if _CERTAINLY_PENDING.search(words) or (len(words) < 40 and _PENDING_STATUS.fullmatch(words)):
         return True
@@ -103,7 +104,7 @@ def is_pending(status: str, message: str, *, is_a_check: bool) -> bool:
 def is_denial(text: str) -> bool:
     """Whether a failure is a person's no."""
     opening = text[:400].lower()
-    return _has_any(opening, _DENIAL_CUES) and _DENIAL.search(opening) is not None
+    return has_any(opening, _DENIAL_CUES) and _DENIAL.search(opening) is not None
 
 
 def is_silent(message: str) -> bool:
@@ -121,7 +122,7 @@ def is_about_one_item(message: str, *, looked_up: bool) -> bool:
     words = message.lower() if len(message) <= _SHORT else ""
     if "already " in words:
         return "in use" not in words and "running" not in words
-    return words.strip() in _STATES or (looked_up and _has_any(words, _ABSENT))
+    return words.strip() in _STATES or (looked_up and has_any(words, _ABSENT))
 
 
 def removed_many(message: str) -> bool:
@@ -131,17 +132,13 @@ def removed_many(message: str) -> bool:
 
 def is_lasting(message: str) -> bool:
     """Whether a failure is of a kind that waiting does not mend."""
-    return _has_any(message[-_SHORT:].lower(), _LASTING)
+    return has_any(message[-_SHORT:].lower(), _LASTING)
 
 
 def exception_of(message: str) -> str:
     """The exception that a traceback ends with, which stays the same when the script above it is reworded."""
     last = message[-_SHORT:].rstrip().rpartition("\n")[2]
     return _LINE_NUMBER.sub("", last) if ": " in last and _EXCEPTION.fullmatch(last) else ""
-
-
-def _has_any(text: str, phrases: tuple[str, ...]) -> bool:
-    return any(map(text.__contains__, phrases))
 
 
 def own_answer(tool: str, fields: dict[str, Any]) -> dict[str, Any] | None:
