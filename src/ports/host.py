@@ -1,9 +1,10 @@
 """The only door to the machine. Recording and replay wrap it, so every read has a cap and a timeout."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple, Protocol, cast, runtime_checkable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..domain.redaction import redact
 
@@ -52,6 +53,15 @@ class Tail:
     complete: bool = True
 
 
+class Request(NamedTuple):
+    """An HTTP request. Its `headers` and `body` are neither logged nor recorded."""
+
+    method: str
+    target: str
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes | None = None
+
+
 @frozen(kw_only=True)
 class Reply:
     """An HTTP answer, in whose body each character is one byte. `complete` is false when it was cut at the cap."""
@@ -75,6 +85,41 @@ class Space:
     free_bytes: int
     total_bytes: int
     free_inodes: int | None
+
+
+class FilePart(NamedTuple):
+    """Some of a file's bytes. `size` is that of the whole, and `identity` changes when another file takes its name."""
+
+    data: bytes
+    size: int
+    modified: float
+    identity: int
+
+
+@frozen(kw_only=True)
+class PathDates:
+    """When what is at `path` last changed, in epoch seconds. `target` is the path with every link followed.
+
+    `modified` and `touched`, the change of its inode, are set for a regular file, and `linked` for a symbolic link.
+    """
+
+    path: str
+    target: str
+    modified: float | None = None
+    touched: float | None = None
+    linked: float | None = None
+
+
+@frozen
+class Dates:
+    """The dates of the paths that exist and may be looked at, under the labels by which they were asked for."""
+
+    found: dict[str, PathDates]
+
+    def scrubbed(self) -> "Dates":
+        """As they may be stored."""
+        found = self.found.items()
+        return Dates({label: evolve(one, path=redact(one.path), target=redact(one.target)) for label, one in found})
 
 
 class Host(Protocol):
@@ -108,28 +153,22 @@ class Host(Protocol):
     def space(self, path: str) -> Space: ...
 
 
-class Request(NamedTuple):
-    """An HTTP request. Its `headers` and `body` are neither logged nor recorded."""
+class BuiltInHost(Host, Protocol):
+    """What this machine and its recordings add. Host itself is what a caller may implement, so it does not grow."""
 
-    method: str
-    target: str
-    headers: tuple[tuple[str, str], ...] = ()
-    body: bytes | None = None
+    def request(self, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
+        """Ask a Unix socket in HTTP, keeping the first `limit` bytes of the body."""
+
+    def dates(self, paths: Mapping[str, str]) -> Dates:
+        """Look at many paths, given by label, in one read. No file is opened."""
 
 
 @runtime_checkable
-class SpeaksHttp(Protocol):
-    """Optional for a Host. Without it, the supervisors that answer HTTP on a Unix socket cannot be read."""
+class ReadsFileParts(Protocol):
+    """A live Host. A recording holds only the end of each file, which is scrubbed as a whole."""
 
-    def request(self, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
-        """Ask the Unix socket at `path`, keeping the first `limit` bytes of the body. Raises HostError."""
-
-
-def ask(host: Host, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
-    """As `SpeaksHttp.request`, on any Host."""
-    if not hasattr(host, "request"):  # Checking against the protocol takes as long as a whole request.
-        raise HostError("failed", "this Host has no `request` method")
-    return cast(SpeaksHttp, host).request(path, request, timeout=timeout, limit=limit, scrub=scrub)
+    def part(self, path: str, *, start: int, limit: int) -> FilePart:
+        """Read up to `limit` bytes of a regular file, as they are stored. A negative `start` counts from the end."""
 
 
 @runtime_checkable
@@ -146,4 +185,24 @@ def reading(host: Host, *name: str) -> Host:
     A recording files an answer under that name and not under the command that fetched it, so a later release
     can change the command and still replay the answer. A read of a file needs no name: its path is one.
     """
-    return host.reading(*name) if isinstance(host, FilesReadsByName) else host
+    # An `isinstance` of a protocol takes as long as a small read.
+    return cast(FilesReadsByName, host).reading(*name) if hasattr(host, "reading") else host
+
+
+def dates_of(host: Host, paths: Mapping[str, str]) -> Dates:
+    """As `BuiltInHost.dates`. On a caller's own Host it raises HostError, so no file is known to have changed."""
+    if not hasattr(host, "dates"):
+        raise HostError("failed", "this Host cannot date files")
+    return cast(BuiltInHost, host).dates(paths)
+
+
+def real_path(host: Host, path: str) -> str:
+    """The path with every link followed, or as it is if it cannot be looked at."""
+    with suppress(HostError, KeyError):
+        return dates_of(host, {"path": path}).found["path"].target
+    return path
+
+
+def ask(host: Host, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
+    """As `BuiltInHost.request`, for the built-in supervisors."""
+    return cast(BuiltInHost, host).request(path, request, timeout=timeout, limit=limit, scrub=scrub)

@@ -32,6 +32,7 @@ def refuse(monkeypatch):
 
         monkeypatch.setattr(threading.Thread, "start", start)
         monkeypatch.setattr("agent_nurse.background._PAUSE", 0.001)
+        monkeypatch.setattr("agent_nurse.adapters.machine.files._idle_readers", [])
 
     return refuse
 

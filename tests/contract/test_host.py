@@ -9,11 +9,14 @@ from contextlib import suppress
 
 import pytest
 
+from agent_nurse.adapters.machine import files
 from agent_nurse.adapters.machine.clock import StoppedClock
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.adapters.recording import file
 from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.ports import HostError
+from agent_nurse.ports.host import Request
+from support.unix_servers import serving
 
 
 @pytest.fixture(params=["local", "replayed"])
@@ -116,3 +119,66 @@ def test_a_file_system_that_hangs_times_out(ask, monkeypatch):
     monkeypatch.setattr(os, "statvfs", lambda _: release.wait())
     assert fault(ask, lambda host: host.space("/mnt/dead")) == "timeout"
     release.set()
+
+
+def test_a_read_that_hangs_on_a_reused_thread_holds_up_no_other(monkeypatch, tmp_path):
+    host, release, threads = LocalHost(), threading.Event(), set()
+    monkeypatch.setattr(files, "_IDLE_SECONDS", 5)
+    for _ in range(200):
+        threads.add(files.within(20, threading.current_thread))
+    assert len(threads) < 50
+    with pytest.raises(TimeoutError):
+        files.within(0.05, release.wait)
+    assert host.listdir(str(tmp_path)) == []
+    assert fault(lambda question: question(host), lambda host: host.stat(str(tmp_path / "absent"))) == "missing"
+    release.set()
+
+
+def answering(raw):
+    def answer(request):
+        request.wfile.write(raw)
+
+    return serving(answer)
+
+
+def get(path, target="/"):
+    return lambda host: host.request(str(path), Request("GET", target), timeout=20, limit=5, scrub=str)
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        (b"HTTP/1.0 200 OK\r\n\r\nfive\xff", (200, "five\xff", True)),
+        (b"HTTP/1.0 200 OK\r\n\r\nsix...", (200, "six..", False)),
+        (b"HTTP/1.1 404 Not Found\r\ncontent-length: 2\r\n\r\nno, and more", (404, "no", True)),
+        (b"HTTP/1.0 200 OK\r\nContent-Length: 900\r\n\r\nsix...", (200, "six..", False)),
+        (b"HTTP/1.0 304 Not Modified\r\nContent-Length: 9\r\n\r\n", (304, "", True)),
+    ],
+)
+def test_an_http_answer_ends_at_its_length_its_close_or_the_cap(ask, raw, expected):
+    with answering(raw) as path:
+        reply = ask(get(path))
+    assert (reply.status, reply.body, reply.complete) == expected
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"",
+        b"SSH-2.0-OpenSSH\r\n\r\n",
+        b"HTTP/1.0 200 OK\r\nContent-",
+        b"HTTP/1.0 200 OK\r\nContent-Length: 4\r\n\r\ncut",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    ],
+)
+def test_an_answer_that_is_cut_short_or_not_http_is_a_fault(ask, raw):
+    with answering(raw) as path:
+        assert fault(ask, get(path)) == "failed"
+
+
+def test_a_request_arrives_whole_and_a_target_cannot_add_to_it(ask):
+    request = Request("POST", "/RPC2", (("X-Name", "a"),), b"body")
+    with serving(lambda got: (200, f"{got.command} {got.path} {got.headers['X-Name']} ".encode() + got.body)) as path:
+        reply = ask(lambda host: host.request(str(path), request, timeout=20, limit=99, scrub=str))
+        assert reply.body == "POST /RPC2 a body"
+        assert [fault(ask, get(path, target)) for target in ("/a b", "/a\r\nX:y")] == ["failed"] * 2

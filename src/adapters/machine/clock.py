@@ -1,7 +1,6 @@
 """The real clock, and the stopped one of a recording."""
 
 import time
-from pathlib import Path
 
 from attrs import frozen
 
@@ -45,9 +44,17 @@ class StoppedClock:
         """Time does not pass in a recording."""
 
 
+def seconds_until(deadline: float) -> float:
+    """`deadline` is on `time.monotonic`. Raises TimeoutError if it has passed."""
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
 def boot_id() -> str | None:
     """What tells this run of the monotonic clock from those before a reboot. Only Linux has one."""
     try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii").strip()
+        with open("/proc/sys/kernel/random/boot_id", "rb") as file:
+            return file.read().decode().strip()
     except OSError:
         return None

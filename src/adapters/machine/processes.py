@@ -13,7 +13,7 @@ from ...domain.health.processes.commands import AS_ANOTHER_USER, role_of, summar
 from ...domain.repair.values import Lineage
 from ...domain.services.identity import Scope, ServiceId
 from ...ports import Host, HostError
-from ...ports.host import reading
+from ...ports.host import reading, real_path
 from .presence import is_linux
 
 _MAX_DEPTH = 128
@@ -37,8 +37,6 @@ def own_lineage(host: Host) -> Lineage:
 
 def _machine(host: Host, pid: int) -> str | None:
     """This boot, and the namespace that PIDs are counted in."""
-    from ...ports.prior_changes import real_path
-
     with suppress(HostError):
         boot = host.tail("/proc/sys/kernel/random/boot_id", limit=64).text
         return f"{crc32((boot + posixpath.basename(real_path(host, f'/proc/{pid}/ns/pid'))).encode()):08x}"

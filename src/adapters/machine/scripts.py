@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...domain.repair.calls import Script, is_a_program, is_literal
 from ...domain.timeline.scripts import runs_a_package
 from ...ports import Host, HostError
-from ...ports.prior_changes import dates_of
+from ...ports.host import dates_of
 
 _MOST_SCRIPTS = 32
 _MOST_PATHS = 20_000

@@ -7,11 +7,9 @@ import json
 import os
 import re
 import shutil
-import signal
-import subprocess
 import sys
+import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import asdict
@@ -20,6 +18,7 @@ from ...domain.alerts.messages import Letter
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...ports.alerts import Channel
+from ..machine.children import Child
 from . import apprise_sender
 
 _THEN_TEST = "then run `nurse alerts test`."
@@ -111,18 +110,13 @@ def _digest(words: Sequence[str]) -> str:
 def _run(label: str, argv: Sequence[str], text: str, seconds: float) -> int:
     """The exit code. What a command leaves running once it has ended is left alone, since it may be delivering."""
     try:
-        with subprocess.Popen(
-            argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
-        ) as process:
-            try:
-                process.communicate(text.encode(errors="replace"), seconds)
-            except subprocess.TimeoutExpired:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                raise NurseError(
-                    f"{label} did not finish within {seconds:g} s.",
-                    f"If it is only slow, raise timeout_seconds under [notify], {_THEN_TEST}",
-                ) from None
+        with Child(argv, fed=True, heard=False) as child:
+            child.feed(text.encode(errors="replace"))
+            return child.finish(time.monotonic() + seconds) or 0
+    except TimeoutError:
+        raise NurseError(
+            f"{label} did not finish within {seconds:g} s.",
+            f"If it is only slow, raise timeout_seconds under [notify], {_THEN_TEST}",
+        ) from None
     except OSError as error:
         raise NurseError(f"{label} could not be started: {error.strerror}.", f"Mend that, {_THEN_TEST}") from None
-    return process.returncode

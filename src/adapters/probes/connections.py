@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from ...background import Background, NoThreadError
 from ...domain.health.probes.values import Answer, Outcome, Probe
+from ..machine.clock import seconds_until
 
 _OUR_OWN_TROUBLE = {
     *(errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EACCES, errno.EPERM),
@@ -35,11 +36,12 @@ class Dialler:
         errors: list[OSError] = []
         for number, (*_, address) in enumerate(addresses):
             try:
-                connection = socket.create_connection((str(address[0]), port), self._left() / (len(addresses) - number))
+                share = seconds_until(self._deadline) / (len(addresses) - number)
+                connection = socket.create_connection((str(address[0]), port), share)
             except OSError as error:
                 errors.append(error)
                 continue
-            connection.settimeout(self._left())
+            connection.settimeout(seconds_until(self._deadline))
             self._handles.append(connection.dup())  # TLS takes over the original.
             return connection
         raise min(errors, key=lambda error: error.errno in _OUR_OWN_TROUBLE)
@@ -49,11 +51,6 @@ class Dialler:
         while self._handles:
             with self._handles.pop() as handle, suppress(OSError):
                 handle.shutdown(socket.SHUT_RDWR)
-
-    def _left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        return left
 
 
 def within_timeout(probe: Probe, talk: Callable[[Dialler], Answer]) -> Answer:

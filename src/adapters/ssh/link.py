@@ -6,18 +6,20 @@ with whichever process made it, such as a timer's check, and has not verified th
 
 import random
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import count
 
 from attrs import frozen
 
+from ...domain.hosts.messages import MARKER
 from ...domain.redaction import excerpt, one_line
 from ...ports.hosts import LinkError
 from ..config.host_settings import HostEntry
+from ..machine.children import STDERR_KEPT, Child
+from ..store.documents import parse_json
 from . import command
 from .failures import by_hand, failure_of
-from .session import EndedError, Session
 
 _TRIES = 3
 _SILENT_REPAIR = 180.0
@@ -25,6 +27,68 @@ _SILENT_REPAIR = 180.0
 _LONGEST_REPAIR = 1800.0
 """The limits in config.toml allow a repair 900 s of watching, after the wait for a slow stop."""
 _INSTALL_SECONDS = 180.0
+_MOST_NOISE = 1 << 20
+"""Bytes before the marker. A talkative rc file prints a few thousand."""
+_EXIT_SECONDS = 2.0
+
+
+class _EndedError(Exception):
+    """ssh's output has ended. `status` is what it exited with, if it has."""
+
+    def __init__(self, status: int | None) -> None:
+        super().__init__(status)
+        self.status = status
+
+
+class _SshRun:
+    """One run of ssh: text goes in, and the JSON objects after the start marker come out, up to `limit` bytes."""
+
+    def __init__(self, argv: Sequence[str], limit: int) -> None:
+        # BatchMode does not reach the ssh that a jump host needs. That one is left no terminal and no askpass.
+        self._child = Child(argv, env={"SSH_ASKPASS_REQUIRE": "never", "SSH_ASKPASS": "false"}, fed=True)
+        self._limit, self._room, self._noise = limit, _MOST_NOISE, b""
+        self.started = False
+        """Whether the marker has been seen."""
+
+    @property
+    def said(self) -> str:
+        """What may explain a failure: standard error, or else the last line before the marker."""
+        text = self._child.stderr.strip() or (b"" if self.started else self._noise)
+        return text[-STDERR_KEPT:].decode(errors="replace")
+
+    def send(self, text: str) -> None:
+        """Only one thing can be sent."""
+        self._child.feed(f"{text}\n".encode())
+
+    def message(self, deadline: float) -> object:
+        """The next one. Raises TimeoutError at `deadline`, _EndedError, or ValueError for too much or for bad JSON."""
+        while True:
+            line = self._line(deadline).strip()
+            if self.started and line.startswith(b"{"):  # A job that an rc file began may print at any time.
+                return parse_json(iter([line]))
+            if not self.started and line.endswith(MARKER.encode()):
+                self.started, self._room = True, self._limit
+            elif line:
+                self._noise = line
+
+    def close(self, *, hung: bool = False) -> None:
+        """End ssh. A proxy that it started may be serving a shared connection, and is ended only if it has `hung`."""
+        self._child.end(group=hung)
+
+    def _line(self, deadline: float) -> bytes:
+        unread, searched = self._child.stdout, 0
+        while (end := unread.find(b"\n", searched)) < 0:
+            if not self._child.is_printing:
+                raise _EndedError(self._child.exit_code(_EXIT_SECONDS))
+            searched = len(unread)
+            self._child.read(deadline)
+            if len(unread) > self._room:
+                limit, when = (self._limit, "") if self.started else (_MOST_NOISE, " before nurse started")
+                raise ValueError(f"it sent more than {limit >> 20} MB{when}")
+        line = bytes(unread[: end + 1])
+        del unread[: end + 1]
+        self._room -= len(line)
+        return line
 
 
 @frozen
@@ -56,7 +120,7 @@ class SshLink:
                     yield greeting
                 while True:
                     yield session.message(deadline)
-            except (EndedError, TimeoutError, ValueError) as error:
+            except (_EndedError, TimeoutError, ValueError) as error:
                 hung = isinstance(error, TimeoutError)
                 failure, passing = self._failure(session, error, seconds, delivered=True)
                 if not passing or attempt == _TRIES or deadline - time.monotonic() < attempt:
@@ -67,29 +131,29 @@ class SshLink:
             time.sleep(attempt * random.uniform(0.1, 0.5))  # Those that were shed together must not return together.
 
     def change(self, request: str, *, limit: int) -> Generator[object, None, None]:
-        session, seconds, sent = self._open(command.serve_command(self.entry), None, limit), 0.0, False
+        session = self._open(command.serve_command(self.entry), None, limit)
+        seconds, sent = self.entry.timeout_seconds, False
         try:
-            seconds = self.entry.timeout_seconds
             yield session.message(time.monotonic() + seconds)
             session.send(request)
             seconds, sent, end = max(seconds, _SILENT_REPAIR), True, time.monotonic() + _LONGEST_REPAIR
             while True:
                 yield session.message(min(time.monotonic() + seconds, end))
-        except (EndedError, TimeoutError, ValueError) as error:
+        except (_EndedError, TimeoutError, ValueError) as error:
             raise self._failure(session, error, seconds, delivered=sent)[0] from None
         finally:
             session.close(hung=True)
 
     def install(self, archive: bytes) -> str:
-        from .archive import installing_program
+        from .archive import installing_program  # zipfile and importlib.metadata are slow to load.
 
         session, seconds = self._open(command.RUN_PYTHON, None, 1 << 20), self.entry.timeout_seconds + _INSTALL_SECONDS
         with closing(session):
             try:
                 session.send(installing_program(archive))
                 answer = session.message(time.monotonic() + seconds)
-            except (EndedError, TimeoutError, ValueError) as error:
-                if isinstance(error, EndedError) and error.status == command.NOT_FOUND:
+            except (_EndedError, TimeoutError, ValueError) as error:
+                if isinstance(error, _EndedError) and error.status == command.NOT_FOUND:
                     problem = f"{self.name} has no Python 3.11 or later on the PATH of its logins."
                     raise LinkError(problem, "Install one there, and try again.") from None
                 raise self._failure(session, error, seconds, delivered=True)[0] from None
@@ -102,9 +166,9 @@ class SshLink:
             raise LinkError(f"nurse could not be put on {self.name}: {why}.", "Mend that there, and try again.")
         return excerpt(path, 300)
 
-    def _open(self, remote_command: str, socket: str | None, limit: int) -> Session:
+    def _open(self, remote_command: str, socket: str | None, limit: int) -> _SshRun:
         try:
-            return Session(command.ssh_argv(self.entry, remote_command, socket=socket), limit)
+            return _SshRun(command.ssh_argv(self.entry, remote_command, socket=socket), limit)
         except OSError as error:
             problem = f"ssh could not be started for {self.name}: {error.strerror or error}."
             if isinstance(error, FileNotFoundError | PermissionError):
@@ -112,12 +176,11 @@ class SshLink:
             raise LinkError(problem, "Raise the limits that nurse runs under; `ulimit -a` shows them.") from None
 
     def _failure(
-        self, session: Session, error: Exception, seconds: float, *, delivered: bool
+        self, session: _SshRun, error: Exception, seconds: float, *, delivered: bool
     ) -> tuple[LinkError, bool]:
         """The error to raise, and whether another try may fare better."""
-        if isinstance(error, EndedError):
-            said = session.stderr.strip() or ("" if session.started else session.noise.decode("utf-8", "replace"))
-            failure = failure_of(self.name, self.entry, status=error.status, said=said, started=session.started)
+        if isinstance(error, _EndedError):
+            failure = failure_of(self.name, self.entry, status=error.status, said=session.said, started=session.started)
             return LinkError(failure.problem, failure.next_step, delivered=delivered), failure.passing
         if not isinstance(error, TimeoutError):
             problem = f"The answer of {self.name} cannot be used: {one_line(str(error), 120)}."
