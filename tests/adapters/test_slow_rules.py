@@ -17,7 +17,8 @@ import pytest
 
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.rules import files, rulebook
-from agent_nurse.adapters.rules.worker_process import WorkerProcess
+from agent_nurse.adapters.rules.worker import RuleWorker
+from agent_nurse.bootstrap import own_archive
 from support.box import ROOT
 from support.fakes import RECORDINGS, FakeSupervisor, crashed
 
@@ -154,12 +155,10 @@ def test_a_worker_that_fails_costs_only_the_operators_rules(put, monkeypatch, pr
 
 
 def test_a_busy_worker_ends_when_its_parent_is_gone(started):
-    worker = WorkerProcess()
+    worker = RuleWorker()
     request = {"task": "prove", "names": ["a"], "seconds": 0.5, "tables": {"a": tomllib.loads(SLOW_RULES["sample"])}}
-    worker._receive()
-    worker._socket.sendall(json.dumps(request).encode() + b"\n")
-    worker._answers.close()  # This is all that the worker sees of a killed parent.
-    worker._socket.close()
+    worker._line.write(json.dumps(request).encode() + b"\n")
+    worker._line.close()  # This is all that the worker sees of a killed parent.
     started[0].wait(HANG_GUARD)
     with pytest.raises(ProcessLookupError):
         os.killpg(started[0].pid, 0)
@@ -171,6 +170,15 @@ def test_the_worker_starts_from_a_plugin_folder(put, tmp_path):
     (tmp_path / "hermes_plugins/nurse").symlink_to(ROOT)
     argv = [sys.executable, "-m", "hermes_plugins.nurse.src", "triage", "--log", "-", "--json"]
     output = subprocess.check_output(argv, input=f"{TRAP}\n{LICENCE}", text=True, cwd=tmp_path, timeout=HANG_GUARD)
+    assert (json.loads(output)["headline"], "bad.toml" in output) == ("licence_expired", True)
+
+
+def test_the_worker_starts_from_the_one_file_nurse(put, tmp_path, monkeypatch):
+    put("bad", SLOW_RULES["match"])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "nurse.pyz").write_bytes(own_archive()[0])
+    argv = [sys.executable, "-IS", tmp_path / "nurse.pyz", "triage", "--log", "-", "--json"]
+    output = subprocess.check_output(argv, input=f"{TRAP}\n{LICENCE}", text=True, timeout=HANG_GUARD)
     assert (json.loads(output)["headline"], "bad.toml" in output) == ("licence_expired", True)
 
 

@@ -1,8 +1,8 @@
 """The rules for one request: the built-in ones, and the operator's under a time limit.
 
-Python's regular expressions can run for ever, and stop every thread while they do. No look at an expression can
-rule that out, so an operator's expressions are never compiled or run in this process. A worker process does it, and
-is started only if there are such rules.
+Python's regular expressions can run for ever, and stop every thread while they do. Only a signal to the main thread
+interrupts one, and inside Hermes that thread is not ours. So an operator's expressions are never compiled or run in
+this process. A worker process does it, and is started only if there are such rules.
 
 All the operator's rules share one reserve of time. Each step (proving them, matching a log, finding a subject)
 may spend a part of what is left, so that slow rules in one step leave time for good rules in the next. A rule that
@@ -15,7 +15,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -24,7 +24,9 @@ from ...domain.logs.events import Event
 from ...domain.redaction import one_line
 from .files import MAX_FILES, MAX_TOTAL_BYTES, TOO_MANY, Tables, builtin_rules
 from .format import parse_rule
-from .worker_process import WorkerProcess
+
+if TYPE_CHECKING:
+    from .worker import RuleWorker
 
 _RESERVE = 1.3
 """Seconds. The promise is 2 s a diagnosis, and the rest is for reading the files and starting the worker."""
@@ -42,7 +44,7 @@ _MAX_WARNINGS = 8
 _MAX_NAMES_LENGTH = 2000
 """Together these keep the warnings within a tool result of 8,000 characters, in all but contrived cases."""
 
-_REPEAT = re.compile(r"[*+{]|\)[*+{?]")
+_REPEAT = r"[*+{]|\)[*+{?]"
 _CORRECT = "Correct it or remove it."
 _SIMPLIFY = "Bound its gaps, and repeat no group whose parts can match the same text."
 _TOO_SLOW = f"it is too slow. {_SIMPLIFY}"
@@ -54,13 +56,16 @@ _OUT_OF_TIME = (
 
 
 class Rulebook:
-    """Threads may share one. It must be closed, and reads nothing until its rules are first asked for."""
+    """Loads the rules when they are first asked for, and is the `Matcher` of the operator's.
+
+    Threads may share one. It must be closed.
+    """
 
     def __init__(self, read_tables: Callable[[], Tables]) -> None:
         self._read_tables = read_tables
         self._lock = RLock()
         self._loaded = self._closed = False
-        self._worker: WorkerProcess | None = None
+        self._worker: RuleWorker | None = None
         self._reserve = _RESERVE
         self._rules: dict[str, Rule] = {}
         self._names: dict[int, str] = {}
@@ -75,7 +80,7 @@ class Rulebook:
                 self._load()
                 self._loaded = True
             own = (rule for name, rule in self._rules.items() if name not in self._faults)
-            return [*builtin_rules(with_samples=False), *own]
+            return [*builtin_rules(), *own]
 
     def finish_diagnosis(self) -> Sequence[str]:
         """Allow time for another diagnosis, and return warnings that name the rule files left out so far."""
@@ -138,7 +143,7 @@ class Rulebook:
                 self._faults |= dict.fromkeys(asked, _OUT_OF_TIME)
                 return {}
             try:
-                self._worker = self._worker or WorkerProcess()
+                self._worker = self._worker or _start_worker()
                 answer = self._worker.ask(
                     {"task": task, "names": asked, "seconds": self._reserve * _STEP_SHARE, **details}
                 )
@@ -158,9 +163,15 @@ class Rulebook:
             return {name: answer["outcomes"][name]["value"] for name in asked if name not in self._faults}
 
 
+def _start_worker() -> "RuleWorker":
+    from .worker import RuleWorker  # Only those who have rules of their own need it.
+
+    return RuleWorker()
+
+
 def _repeats(rule: Rule) -> int:
     """A rough guess at how slow a rule can be. The plainest go first, in case time runs out."""
-    return sum(len(repeat) ** 2 for _, expression in rule.expressions() for repeat in _REPEAT.findall(expression))
+    return sum(len(repeat) ** 2 for _, expression in rule.expressions() for repeat in re.findall(_REPEAT, expression))
 
 
 def _warnings(faults: dict[str, str]) -> list[str]:
