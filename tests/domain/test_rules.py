@@ -1,16 +1,18 @@
 """Every built-in rule is held to its own samples."""
 
 import re
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import pytest
-from attrs import asdict
 
+from agent_nurse.adapters.rules import files
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.diagnosis.diagnose import diagnose_log
 from agent_nurse.domain.diagnosis.literals import required_choices
@@ -176,8 +178,31 @@ def test_a_command_on_the_subject_is_given_only_if_that_is_known(line: str, comm
     assert command in advice if command else "curl" not in advice
 
 
-def test_leaving_out_the_samples_leaves_out_nothing_else():
-    def bare(rules):
-        return [asdict(rule, filter=lambda field, _: field.name not in ("samples", "near_misses")) for rule in rules]
+@pytest.fixture
+def load_afresh(tmp_path, monkeypatch):
+    """Loads a copy of the rule files, whose cache is `cache.rules` beside them."""
+    monkeypatch.setattr(files, "_BUILTIN", shutil.copytree(files._BUILTIN, tmp_path / "builtin"))
+    monkeypatch.setattr(files, "cache_from_source", lambda _: tmp_path / "cache.pyc")
+    return builtin_rules.__wrapped__
 
-    assert bare(builtin_rules(with_samples=False)) == bare(builtin_rules())
+
+def test_the_cache_gives_the_same_rules_without_parsing(load_afresh, monkeypatch):
+    def whole(rules):
+        return [(rule, [pattern.alternatives for pattern in rule.patterns]) for rule in rules]
+
+    parsed = load_afresh()
+    monkeypatch.delattr(files, "parse_toml")
+    assert whole(load_afresh()) == whole(parsed)
+
+
+def test_the_cache_never_hides_an_edit(load_afresh, tmp_path):
+    load_afresh()
+    path = tmp_path / "builtin/disk_full.toml"
+    path.write_text(path.read_text().replace('cause = "disk_full"', 'cause = "disk_gone"'))
+    assert "disk_gone" in [rule.cause for rule in load_afresh()]
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b""), lambda path: path.write_text("N"), Path.mkdir])
+def test_a_cache_that_cannot_be_used_is_done_without(load_afresh, tmp_path, damage):
+    damage(tmp_path / "cache.rules")
+    assert load_afresh() == RULES

@@ -1,25 +1,29 @@
 """Reads rule files: the built-in ones, and the operator's in the state folder."""
 
+import marshal
 import os
-import re
 import time
-import tomllib
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ...domain.diagnosis import literals
+from ...domain.diagnosis.literals import Alternative
 from ...domain.diagnosis.rules import Rule
-from ..store.documents import check_numbers
-from ..store.files import MAX_TOML_BYTES, check_links, read_toml, why_unreadable
+from ..store.documents import check_numbers, parse_toml
+from ..store.files import MAX_TOML_BYTES, check_links, read_file, why_unreadable, write_private
 from .format import parse_rule
 
 Tables = Mapping[str, Any]
 """Each rule file's name, with its table or else what was wrong with the file."""
 
 MAX_FILES = 1000
-"""Forty times the number of built-in rules, and about as many as can be proved in the time that rules have."""
+"""Twenty times the number of built-in rules, and about as many as can be proved in the time that rules have."""
 MAX_TOTAL_BYTES = 2 << 20
 """Ten times the size of the built-in rules."""
 TOO_MANY = f"your rules together are more than can be read (at most {MAX_FILES:,} files and {MAX_TOTAL_BYTES >> 20} MB)"
@@ -28,17 +32,36 @@ _MAX_ENTRIES = 20_000
 """Names looked at in one folder. Listing this many takes about 0.1 s."""
 _READING_CPU = 0.5
 """Seconds. MAX_FILES ordinary files are parsed in half of this, but contrived TOML is far slower."""
-_SAMPLES = r"\n(?:(?:samples|near_misses) = \[(?:\n .*)++\n\]|\[subject\.samples\](?:\n\".*\")++)(?=\n)"
-"""Lists of them in the usual layout. Any in another layout are parsed after all."""
+_BUILTIN = Path(__file__).with_name("builtin")
 
 
 @cache
-def builtin_rules(*, with_samples: bool = True) -> tuple[Rule, ...]:
-    """Samples and near misses take much of the time to parse, and a diagnosis has no use for them."""
-    files = sorted(Path(__file__).with_name("builtin").glob("*.toml"))
-    texts = (file.read_text(encoding="utf-8") for file in files)
-    tables = (tomllib.loads(text if with_samples else re.sub(_SAMPLES, "", text)) for text in texts)
-    return tuple(parse_rule(table, builtin=True) for table in tables)
+def builtin_rules() -> tuple[Rule, ...]:
+    """The rules that come with nurse.
+
+    Parsing them and splitting their expressions would be much of the time of a list. So the result is kept in the
+    folder of this module's bytecode, if there is one to write to, and used only for the bytes that it was made from.
+    """
+    files = [file.read_bytes() for file in sorted(_BUILTIN.glob("*.toml"))]
+    checksum = zlib.crc32(b"\0".join([*files, *(Path(code).read_bytes() for code in (__file__, literals.__file__))]))
+    kept = Path(cache_from_source(__file__)).with_suffix(".rules")
+    with suppress(OSError, EOFError, ValueError, TypeError, KeyError):
+        tables, split = marshal.loads(kept.read_bytes())[checksum]
+        return tuple(_with_alternatives(parse_rule(table, builtin=True), split) for table in tables)
+    tables = list(map(parse_toml, files))
+    rules = tuple(parse_rule(table, builtin=True) for table in tables)
+    split = {one.match: list(map(tuple, one.alternatives)) for rule in rules for one in rule.patterns}
+    with suppress(OSError):
+        write_private(kept, marshal.dumps({checksum: (tables, split)}))
+        kept.chmod(0o644)
+    return rules
+
+
+def _with_alternatives(rule: Rule, split: Mapping[str, Any]) -> Rule:
+    """Fill in what each pattern's cached property would work out."""
+    for pattern in rule.patterns:
+        object.__setattr__(pattern, "alternatives", tuple(map(Alternative._make, split[pattern.match])))
+    return rule
 
 
 def operator_tables(folder: Path | None) -> dict[str, Any]:
@@ -78,7 +101,7 @@ def _read_all(paths: list[Path]) -> dict[str, Any]:
         if room < 0 or time.thread_time() > deadline:
             break
         try:
-            tables[str(path)] = read_toml(path)
+            tables[str(path)] = parse_toml(read_file(path, MAX_TOML_BYTES))
             check_numbers(tables[str(path)])  # A recording could not hold them.
         except (OSError, ValueError) as error:
             tables[str(path)] = why_unreadable(error)
