@@ -1,65 +1,43 @@
-"""The parts of config.toml that a list needs, read without loading code for a file that does not have them."""
+"""What every look needs of config.toml. Where there is no such file, the code that reads it is not loaded."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..adapters.store.files import MAX_TOML_BYTES, read_file
-from ..adapters.store.streams import as_text
-from ..domain.errors import NurseError
+from ..adapters.store.files import is_absent
+from ..domain.gaps import Gap
 
 if TYPE_CHECKING:
+    from ..adapters.config.file import Config
     from ..domain.health.probes.values import Settings
 
 
 def location(folder: Path | None, supervisor: str) -> str | None:
-    """Where config.toml says that a supervisor is. Raises NurseError if that table is there and unusable."""
-    text = ""
-    with suppress(OSError, ValueError):  # The look at probes reports a file that cannot be read.
-        text = as_text(read_file(folder / "config.toml", MAX_TOML_BYTES)) if folder else ""
-    if supervisor not in text or not re.search(rf"""(?m)^[ \t]*\[?[ \t]*["']?{supervisor}["']?[ \t]*[\].=]""", text):
-        return None
-    from ..adapters.config.file import usable_section
-
-    return usable_section(folder, supervisor).locations.get(supervisor)
+    """Where config.toml says that a supervisor is. Raises NurseError if a mistake hides that."""
+    config = _config(folder)
+    return None if config is None else config.location(supervisor)
 
 
 def probe_settings(folder: Path) -> "Settings | None":
-    """None if config.toml is absent, or is sound and has no `[services]`. Neither case loads any code for probes."""
-    path = folder / "config.toml"
-    try:
-        read_file(path, MAX_TOML_BYTES)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError):
-        pass  # Loading it says why.
-    from ..adapters.config.file import load_config
-
-    try:
-        entries = load_config(folder).services
-    except NurseError as error:
-        from ..adapters.config.probe_settings import usable_settings
-
-        return usable_settings(path, error)
-    if not entries:
+    """None if config.toml is absent, or is sound and has no `[services]`."""
+    config = _config(folder)
+    if config is None or not (config.services or config.problem):
         return None
     from ..domain.health.probes.values import Settings
 
-    return Settings(entries=entries)
+    step = "Correct it, then run `nurse doctor`."
+    fault = Gap(what="config.toml", why=config.problem, next_step=step) if config.problem else None
+    return Settings(entries=config.services, fault=fault, names_known="services" not in config.hidden)
 
 
 def may_have_hosts(folder: Path) -> bool:
-    """False if config.toml surely names no other host. Finding that out loads nothing."""
-    try:
-        return (
-            re.search(
-                r"(?im)^[^#\r\n]*\b(?:hosts?|ssh)\b",
-                as_text(read_file(folder / "config.toml", MAX_TOML_BYTES)).replace("\r", "\n"),
-            )
-            is not None
-        )
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    except (OSError, ValueError):
-        return True
+    """Whether config.toml names another host, or has a mistake that may hide one."""
+    config = _config(folder)
+    return config is not None and (bool(config.hosts) or "hosts" in config.hidden)
+
+
+def _config(folder: Path | None) -> "Config | None":
+    if folder is None or is_absent(folder / "config.toml"):
+        return None
+    from ..adapters.config.file import read_config
+
+    return read_config(folder)

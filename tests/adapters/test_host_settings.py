@@ -1,19 +1,21 @@
 """`[hosts]` in config.toml."""
 
-import tomllib
-
 import pytest
 
 from agent_nurse import NurseError
-from agent_nurse.adapters.config.host_settings import HostEntry, read_hosts, usable_hosts
-from agent_nurse.domain.loading import LoadError
+from agent_nurse.adapters.config.file import HostEntry, load_config, read_config
 
 
-def read(text):
-    return read_hosts(tomllib.loads(text)["hosts"])
+@pytest.fixture
+def read(tmp_path):
+    def hosts(text, reader=load_config):
+        (tmp_path / "config.toml").write_text(text)
+        return reader(tmp_path).other_hosts()
+
+    return hosts
 
 
-def test_a_full_entry():
+def test_a_full_entry(read):
     text = '[hosts."a.example"]\nssh = "ssh://me@a:22"\nssh_options = ["-4", "-p", "22", "-oUser=x", "-o", "A b"]'
     options = ("-4", "-p", "22", "-oUser=x", "-o", "A b")
     assert read(text) == {"a.example": HostEntry(ssh="ssh://me@a:22", ssh_options=options)}
@@ -40,8 +42,8 @@ def test_a_full_entry():
         ('[hosts.a]\nssh = "a"\nport = 22', "not a known key"),
     ],
 )
-def test_a_mistake_is_named(text, words):
-    with pytest.raises(LoadError, match=words):
+def test_a_mistake_is_named(read, text, words):
+    with pytest.raises(NurseError, match=words):
         read(text)
 
 
@@ -51,11 +53,14 @@ def test_a_mistake_is_named(text, words):
         ('[hosts.a]\nssh = "a"\n[hosts.b]\nshh = "b"', [HostEntry, NurseError]),
         ('[repair]\nmax = 1\n[hosts.a]\nssh = "a"', [HostEntry]),
         ("[repair]\nmax = 1", []),
-        ("[hosts.a]\nssh = a", None),
-        ('[host.a]\nssh = "a"', None),
+        ('colour = "red"', []),
     ],
 )
-def test_what_is_left_of_a_file_with_a_mistake(tmp_path, text, kinds):
-    (tmp_path / "config.toml").write_text(text)
-    hosts = usable_hosts(tmp_path / "config.toml", NurseError("It is wrong.", "Correct it."))
-    assert (hosts if hosts is None else list(map(type, hosts.values()))) == kinds
+def test_what_is_left_of_a_file_with_a_mistake(read, text, kinds):
+    assert list(map(type, read(text, read_config).values())) == kinds
+
+
+@pytest.mark.parametrize("text", ["[hosts.a]\nssh = a", '[host.a]\nssh = "a"', '[servers.a]\nssh = "a"', 'ssh = "a"'])
+def test_a_mistake_that_may_hide_the_hosts_is_an_error(read, text):
+    with pytest.raises(NurseError, match="cannot be used"):
+        read(text, read_config)

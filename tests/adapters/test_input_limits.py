@@ -34,19 +34,14 @@ RECORDINGS_PAST_A_LIMIT = {
     "spaces": lambda: packed(b" ", 2000),
     "lists": lambda: packed(b"[],", 30, b"[", b"[]]"),
     "tiny strings": lambda: packed(b'"ab",', 30, b"[", b'""]'),
-    "one emoji": lambda: packed(b" ", 60, '"😀"'.encode()),
-    "one escaped emoji": lambda: packed(b"a", 10, b'"\\ud83d\\ude00', b'"'),
     "deep": lambda: b"[" * 100_000,
     "deep within what parses": lambda: REAL.replace(
         b'"counters": {', b'"counters": {"a":%b}, "was": {' % (b"[" * 99 + b"]" * 99)
     ),
     "empty members": lambda: EMPTY_MEMBER * 300_000,
-    "newlines in an answer": lambda: with_journal("\n" * MB),
+    "newlines in an answer": lambda: with_journal("\n" * 6 * MB),
     "commas in many answers": lambda: with_journal("," * 400_000, 30),
-    "junk lines in a journal": lambda: with_journal("x\n" * 400_000),
-    "lists in an answer": lambda: with_journal("[" + "[]," * MB + "[]]"),
-    "depth in an answer": lambda: with_journal("[" * 100_000),
-    "a long log": lambda: with_journal("a" * 7 * MB),
+    "lists in an answer": lambda: with_journal("[" + "[]," * 3 * MB + "[]]"),
 }
 
 
@@ -64,10 +59,11 @@ def test_a_recording_with_an_impossible_clock_is_damaged(tmp_path, epoch):
         Nurse.replay(tmp_path / "file")
 
 
-def test_a_recording_as_large_as_2000_units_opens(tmp_path):
+def test_a_real_recording_near_the_limit_opens(tmp_path):
     document = json.loads(REAL)
-    document["calls"] += [one | {"call": [*one["call"], str(n)]} for n in range(150) for one in document["calls"]]
+    document["calls"] += [one | {"call": [*one["call"], str(n)]} for n in range(320) for one in document["calls"]]
     (tmp_path / "file").write_text(json.dumps(document, indent=1))
+    assert (tmp_path / "file").stat().st_size > 90 * MB
     assert Nurse.replay(tmp_path / "file").list() == Nurse.replay(RECORDINGS / "systemd.json.gz").list()
 
 
@@ -99,6 +95,7 @@ def test_a_packed_log_past_a_limit_is_refused(tmp_path, shape):
 
 def test_a_plain_log_may_be_of_any_size(tmp_path):
     with (tmp_path / "log").open("wb") as file:
+        file.write(b"the start\n")
         file.seek(8 << 30)
         file.write(b"\nthe end\n")
     assert saved_log.read_saved_log(str(tmp_path / "log")) == ("the end\n", [])

@@ -1,14 +1,20 @@
 """The `[services]` tables of config.toml, and what is said of each mistake in them."""
 
 import re
+import subprocess
+import sys
+import tomllib
 
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.config.file import load_config
+from agent_nurse.adapters.config.file import load_config, read_config
+from agent_nurse.bootstrap.settings import location
 from agent_nurse.domain.health.probes.values import Heartbeat
 from support.box import ROOT
 from support.fakes import FakeSupervisor, service
+
+ALL = {"api", "bot.service"}
 
 
 def loaded(folder, text):
@@ -82,23 +88,25 @@ def test_a_mistake_is_named_and_no_value_is_quoted(tmp_path, line, words):
     ("text", "words", "doubted"),
     [
         ('[services.bot.service]\nprobe = ["true"]', 'write [services."bot.service"]', {"bot.service"}),
-        ('[services.pm2:api]\nprobe = ["true"]', 'write [services."pm2:api"]', {"api"}),
-        ('[services.“api”]\nprobe = ["true"]', "QUOTATION MARK", {"api"}),
-        ('[service.api]\nprobe = ["true"]', "service is not a known key", {"api"}),
+        ('[services.pm2:api]\nprobe = ["true"]', 'needs quotes, as in [services."pm2:api"]', ALL),
+        ('[services.“api”]\nprobe = ["true"]', "QUOTATION MARK", ALL),
+        ('[service.api]\nprobe = ["true"]', "service is not a known key", ALL),
         ('[[services.api]]\nprobe = ["true"]', "services.api must be a table", {"api"}),
         ('[services.api]\nprobe = "true"\n[services."bot.service"]\nprobe = ["true"]', "must be a URL", {"api"}),
-        ('format = 2\n[services.api]\nprobe = ["true"]', "format 1", {"api"}),
-        ('[services]\nprobe = ["true"]', "belongs under the heading of a service", {"api", "bot.service"}),
-        ('probe = ["true"]', 'belongs under [services."NAME"]', {"api", "bot.service"}),
+        ('format = 2\n[services.api]\nprobe = ["true"]', "format 1", ALL),
+        ('[services]\nprobe = ["true"]', "belongs under the heading of a service", ALL),
+        ('probe = ["true"]', 'belongs under [services."NAME"]', ALL),
         ('[repair]\nmax = 1\n[services.api]\nprobe = ["true"]', "repair.max is not a known key", set()),
-        ("[repair\n# [services.api]\n# probe = []", "cannot be used", set()),
+        ('[repair]\nprobe = ["true"]', "repair.probe is not a known key", ALL),
+        ('colour = "red"', "colour is not a known key", set()),
+        ("[repair", "cannot be used", ALL),
     ],
 )
 def test_a_broken_file_is_unseen_and_leaves_in_doubt_only_those_it_may_have_probed(tmp_path, text, words, doubted):
     (tmp_path / "config.toml").write_text(text)
     nurse = Nurse([FakeSupervisor(service("api"), service("bot.service"))], state_dir=tmp_path)
     table = nurse.list()
-    assert [(one.what, words in one.why) for one in table.unseen] == [("config.toml", True)]
+    assert [(one.what, words in one.why) for one in table.unseen if one.fault] == [("config.toml", True)]
     assert {one.name for one in table.services if one.health != "ok"} == doubted
     assert words in " ".join(nurse.triage("api").warnings)
 
@@ -107,3 +115,37 @@ def test_a_file_that_cannot_be_read_leaves_all_that_run_in_doubt(tmp_path):
     (tmp_path / "config.toml").symlink_to("moved")
     table = Nurse([FakeSupervisor(service("api"), service("job", state="stopped"))], state_dir=tmp_path).list()
     assert [one.health for one in table.services] == ["unverified", "idle"]
+
+
+@pytest.mark.parametrize("mistake", ["[repair]\nmax = 1", "[hosts.a]", "[services.a]\nlogs = 1", "[alerts]\nurls = []"])
+def test_a_mistake_in_one_section_leaves_the_others_working(tmp_path, mistake):
+    (tmp_path / "config.toml").write_text(f'{mistake}\n[notify]\ncommand = ["cat"]\n[docker]\nsocket = "unix:///a"')
+    assert read_config(tmp_path).channels().command == ("cat",)
+    assert (location(tmp_path, "docker"), location(tmp_path, "supervisord")) == ("/a", None)
+    with pytest.raises(NurseError):
+        load_config(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [load_config, lambda folder: read_config(folder).channels(), lambda folder: location(folder, "docker")],
+    ids=["repair", "notify", "docker"],
+)
+def test_each_user_of_a_file_that_cannot_be_parsed_gets_the_error(tmp_path, use):
+    (tmp_path / "config.toml").write_text('[notify]\ncommand = ["cat"]\n[docker]\nsocket = "/a"\n[repair\n')
+    with pytest.raises(NurseError, match="line 5"):
+        use(tmp_path)
+
+
+def test_the_file_is_parsed_once_until_it_changes(tmp_path, mocker):
+    parse, nurse = mocker.spy(tomllib, "loads"), Nurse([FakeSupervisor(service())], state_dir=tmp_path)
+    for number in (1, 2):
+        (tmp_path / "config.toml").write_text(text := f"[repair]\nmax_per_hour = {number}")
+        nurse.list()
+        assert (nurse.policy().max_per_hour, parse.call_args_list.count(mocker.call(text))) == (number, 1)
+
+
+def test_without_a_file_no_parser_is_loaded(tmp_path):
+    script = f"import sys, agent_nurse; agent_nurse.Nurse([], state_dir={str(tmp_path)!r}).list(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"tomllib", "agent_nurse.adapters.config.file"} & set(modules) == set()

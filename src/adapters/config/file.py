@@ -1,11 +1,16 @@
-"""Reads `config.toml`. A mistake in it is an error, since a misspelt `protected` would protect nothing."""
+"""Reads `config.toml`. Each section is checked by itself, so that a mistake in one leaves the others working.
+
+No message quotes a value, since one may hold a secret.
+"""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from copy import copy
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from attrs import Factory, evolve, field, fields_dict, frozen
+from attrs import Factory, field, fields_dict, frozen
 
 from ...domain.errors import NurseError
 from ...domain.loading import LoadError, Must, between, load
@@ -13,25 +18,39 @@ from ...domain.redaction import one_line
 from ...domain.repair.guards import Policy
 from ..store.documents import parse_toml
 from ..store.files import MAX_TOML_BYTES, read_file, why_unreadable
-from ..store.streams import as_text
 
 if TYPE_CHECKING:
     from ...domain.health.probes.values import Entry
-    from .host_settings import HostEntry
+
+T = TypeVar("T")
 
 FORMAT = 1
-_SERVICE_KEYS = frozenset(("probe", "heartbeat", "logs"))
-_NOTIFY_KEYS = frozenset(("command", "urls"))
-_HOST_KEYS = frozenset(("ssh", "ssh_options"))
+_CORRECT_IT = "Have a person correct it."
 _MOST_URLS = 10
 """Each is sent to by a process of its own, all at once."""
-_SECTION = r"(?ms)^[ \t]*\[{name}\](.*?)(?=^[ \t]*\[[^\n,]*$|\Z)"
-_UNQUOTED_HEADING = r"(?m)^ *\[services\.([\w.-]*[:@][\w.:@-]*)\]"
+# ssh's options that only say how to connect, without a value and with one. The others change what it does.
+_FLAG, _WITH_A_VALUE = r"-[46ACKakqvx]+", r"-[BEFIJPSbcilmop]"
 
 
 def _is_a_command(words: tuple[str, ...]) -> bool:
     """A program has no space in its name, unless it is given by its full path. A whole command line has."""
     return not words or (bool(re.fullmatch(r"[^\s=:]+|/(?:\S| (?!-))*", words[0])) and "\0" not in "".join(words))
+
+
+def _is_a_full_path(path: str) -> bool:
+    return not path or (path.startswith("/") and path.isprintable())
+
+
+def _are_ssh_options(words: tuple[str, ...]) -> bool:
+    """A word that is no option would be taken for the destination, and the destination for a command."""
+    rest = iter(words)
+    for word in rest:
+        if re.fullmatch(_WITH_A_VALUE, word):
+            if not next(rest, ""):
+                return False
+        elif not re.fullmatch(rf"{_FLAG}|{_WITH_A_VALUE}\S.*", word):
+            return False
+    return "".join(words).isprintable()
 
 
 @frozen(kw_only=True, repr=False)
@@ -52,29 +71,40 @@ class Notify:
 
 
 @frozen(kw_only=True)
-class Config:
-    """The operator's settings."""
+class HostEntry:
+    """How to reach one host. `timeout_seconds` is for a whole read, which on a troubled machine can take 20."""
 
-    policy: Policy = Factory(Policy)
+    ssh: str = field(
+        validator=Must(
+            'a destination such as "deploy@web1", with any options in ssh_options',
+            lambda text: re.fullmatch(r"[^\s-]\S{0,255}", text) and text.isprintable(),
+        )
+    )
+    ssh_options: tuple[str, ...] = field(
+        default=(),
+        repr=False,
+        validator=Must(
+            'a list of ssh\'s options for connecting, a word each, such as ["-p", "2222"]', _are_ssh_options
+        ),
+    )
+    command: str = field(
+        default="nurse",
+        repr=False,
+        validator=Must(
+            'one line that starts nurse, such as "/opt/venv/bin/nurse"; `serve` is added to it',
+            lambda text: text.strip() and text.isprintable() and text.split()[-1] not in ("serve", "--read-only"),
+        ),
+    )
+    timeout_seconds: float = field(default=30, validator=between(1, 600, "a number of seconds"))
+
+
+@frozen(kw_only=True, eq=False, repr=False)
+class _NoticeSection:
     session_briefing: bool = True
-    services: "tuple[Entry, ...]" = ()
-    notify: Notify = Factory(Notify)
-    locations: dict[str, str] = Factory(dict)
-    """The path at which a supervisor is to be found, by its name."""
-    hosts: "dict[str, HostEntry]" = Factory(dict)
 
 
-@frozen(kw_only=True)
-class _Notice:
-    session_briefing: bool = True
-
-
-def _is_a_full_path(path: str) -> bool:
-    return not path or (path.startswith("/") and path.isprintable())
-
-
-@frozen(kw_only=True)
-class _Docker:
+@frozen(kw_only=True, eq=False, repr=False)
+class _DockerSection:
     socket: str = field(
         default="",
         validator=Must(
@@ -84,102 +114,184 @@ class _Docker:
     )
 
 
-@frozen(kw_only=True)
-class _Supervisord:
+@frozen(kw_only=True, eq=False, repr=False)
+class _SupervisordSection:
     config: str = field(default="", validator=Must('a full path, such as "/etc/supervisord.conf"', _is_a_full_path))
 
 
+_KEYS = {
+    "repair": tuple(fields_dict(Policy)),
+    "notice": ("session_briefing",),
+    "services": ("probe", "heartbeat", "logs"),
+    "notify": ("command", "urls"),
+    "hosts": ("ssh", "ssh_options"),
+    "docker": ("socket",),
+    "supervisord": ("config",),
+}
+"""Each section, with the keys by which it is recognised when they stand in the wrong place."""
+_HEADINGS = {"services": 'services."NAME"', "hosts": "hosts.NAME"}
+
+
 @frozen(kw_only=True)
-class _Sections:
-    repair: Policy = Factory(Policy)
-    notice: _Notice = Factory(_Notice)
-    services: dict[str, Any] = field(factory=dict, validator=Must('tables such as [services."NAME"]', lambda _: True))
-    notify: Any = Factory(dict)
-    hosts: Any = Factory(dict)
-    docker: _Docker = Factory(_Docker)
-    supervisord: _Supervisord = Factory(_Supervisord)
+class Config:
+    """As much of the operator's settings as could be read. A section that could not has its defaults."""
+
+    policy: Policy = Factory(Policy)
+    session_briefing: bool = True
+    services: "tuple[Entry, ...]" = ()
+    notify: Notify = Factory(Notify)
+    locations: Mapping[str, str] = Factory(dict)
+    """The path at which a supervisor is to be found, by its name."""
+    hosts: Mapping[str, HostEntry | NurseError] = Factory(dict)
+    """A host whose table has a mistake is given as the error that says so."""
+    problem: str = ""
+    """A sentence about the first mistake in the file, if it has any."""
+    hidden: Mapping[str, str] = Factory(dict)
+    """Such a sentence for each section of which a mistake hides all or an unknown part."""
+
+    def channels(self) -> Notify:
+        """Raises NurseError if there are none, and a mistake may be the reason."""
+        if not (self.notify.command or self.notify.urls):
+            self._check("notify")
+        return self.notify
+
+    def location(self, supervisor: str) -> str | None:
+        """Raises NurseError if none is given, and a mistake may be the reason."""
+        if supervisor not in self.locations:
+            self._check(supervisor)
+        return self.locations.get(supervisor) or None
+
+    def other_hosts(self) -> Mapping[str, HostEntry | NurseError]:
+        """Raises NurseError if there are none, and a mistake may be the reason."""
+        if not self.hosts:
+            self._check("hosts")
+        return {name: copy(one) for name, one in self.hosts.items()}  # An error grows each time that it is raised.
+
+    def _check(self, section: str) -> None:
+        if section in self.hidden:
+            raise NurseError(self.hidden[section], _CORRECT_IT)
 
 
-def load_config(folder: Path | None) -> Config:
-    """The defaults if there is no file. Raises NurseError if one is there, or may be, and cannot be used."""
+def read_config(folder: Path | None) -> Config:
+    """What can be used of the folder's config.toml, which is the defaults if there is none."""
     if folder is None:
         return Config()
     path = folder / "config.toml"
     try:
-        return _parse(_read(path))
+        return _parsed(path, read_file(path, MAX_TOML_BYTES))
     except (FileNotFoundError, NotADirectoryError):
         return Config()
     except (OSError, ValueError) as error:
-        why = one_line(why_unreadable(error))
-        raise NurseError(f"{path} cannot be used: {why}.", "Have a person correct it.") from error
+        return _unusable(path, error)
 
 
-def usable_section(folder: Path | None, name: str) -> Config:
-    """The settings, or if the file has a mistake those of the section `name` alone, which is then still in force.
+def load_config(folder: Path | None) -> Config:
+    """The settings, or a NurseError for a mistake anywhere: a misspelt `protected` would protect nothing."""
+    config = read_config(folder)
+    if config.problem:
+        raise NurseError(config.problem, _CORRECT_IT)
+    return config
 
-    Raises the file's NurseError if that section cannot be found, or is itself at fault.
-    """
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, data: bytes) -> Config:
+    """The file is parsed once for all who ask. The cache goes by its bytes, so an edit counts at once."""
     try:
-        return load_config(folder)
-    except NurseError as error:
-        with suppress(OSError, ValueError):
-            data = read_file(Path(folder or "") / "config.toml", MAX_TOML_BYTES)
-            # People add a second section of one name, as with their next channel.
-            if bodies := re.findall(_SECTION.format(name=name), as_text(data)):
-                return _parse({name: parse_toml("\n".join(bodies).encode())})
-            if name in (table := parse_toml(data)):
-                return _parse({name: table[name]})
-        raise error from None
-
-
-def _read_notify(table: object) -> Notify:
-    """Raises LoadError, whose message names the key and the fix. It quotes nothing that may be a secret."""
-    if isinstance(table, dict) and not all(re.fullmatch(r"[a-z_]{1,20}", key) for key in table):
-        raise LoadError(f"has a key that is not known (known: {', '.join(fields_dict(Notify))})", "notify")
-    try:
-        return load(Notify, table)
-    except LoadError as error:
-        raise error.under("notify") from None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    data = read_file(path, MAX_TOML_BYTES)
-    try:
-        return parse_toml(data)
+        document = parse_toml(data)
+        if document.pop("format", FORMAT) != FORMAT:
+            raise ValueError(f"this release reads format {FORMAT}, written as `format = {FORMAT}`")
     except ValueError as error:
-        if heading := re.search(_UNQUOTED_HEADING, as_text(data)):
-            raise ValueError(f'[services.{heading[1]}] needs quotes: write [services."{heading[1]}"]') from error
-        raise
+        return _unusable(path, error)
+    values: dict[str, Any] = {"locations": {}}
+    mistakes: list[ValueError] = []
+    hidden: dict[str, str] = {}
+    for name, table in document.items():
+        try:
+            if name == "services":
+                values["services"] = _services(table, mistakes)
+            elif name == "hosts":
+                values["hosts"] = _hosts(table, mistakes, path)
+            else:
+                _read_section(name, table, values)
+        except ValueError as error:
+            mistakes.append(error)
+            hidden = dict.fromkeys(_sections_meant({name: table}), _problem(path, error)) | hidden
+    return Config(**values, problem=_problem(path, mistakes[0]) if mistakes else "", hidden=hidden)
 
 
-def _parse(table: dict[str, Any]) -> Config:
-    if table.pop("format", FORMAT) != FORMAT:
-        raise ValueError(f"this release reads format {FORMAT}, written as `format = {FORMAT}`")
-    for section, kind in (("repair", Policy), ("notice", _Notice), ("docker", _Docker), ("supervisord", _Supervisord)):
-        if misplaced := table.keys() & fields_dict(kind):
-            raise ValueError(f"{min(misplaced)} belongs under [{section}]")
-    if misplaced := table.keys() & _SERVICE_KEYS:
-        raise ValueError(f'{min(misplaced)} belongs under [services."NAME"]')
-    if misplaced := table.keys() & _NOTIFY_KEYS:
-        raise ValueError(f"{min(misplaced)} belongs under [notify]")
-    if misplaced := table.keys() & _HOST_KEYS:
-        raise ValueError(f"{min(misplaced)} belongs under [hosts.NAME]")
-    sections = load(_Sections, table)
-    if any("\ufffd" in name for name in sections.repair.protected):  # Such a name would match no service.
-        raise ValueError("repair.protected holds a name that is not valid UTF-8; save the file as UTF-8")
-    locations = {"docker": sections.docker.socket.removeprefix("unix://"), "supervisord": sections.supervisord.config}
-    config = Config(
-        policy=sections.repair,
-        session_briefing=sections.notice.session_briefing,
-        notify=_read_notify(sections.notify),
-        locations={name: path for name, path in locations.items() if path},
-    )
-    if sections.hosts != {}:
-        from .host_settings import read_hosts
+def _read_section(name: str, table: object, values: dict[str, Any]) -> None:
+    """Add the fields of a Config that a section of plain keys sets to `values`."""
+    if name == "repair":
+        policy = _load(Policy, table, name)
+        if any("\ufffd" in one for one in policy.protected):  # Such a name would match no service.
+            raise ValueError("repair.protected holds a name that is not valid UTF-8; save the file as UTF-8")
+        values["policy"] = policy
+    elif name == "notice":
+        values["session_briefing"] = _load(_NoticeSection, table, name).session_briefing
+    elif name == "notify":
+        if isinstance(table, dict) and not all(re.fullmatch(r"[a-z_]{1,20}", key) for key in table):  # It may be a URL.
+            raise LoadError(f"has a key that is not known (known: {', '.join(fields_dict(Notify))})", name)
+        values["notify"] = _load(Notify, table, name)
+    elif name == "docker":
+        values["locations"][name] = _load(_DockerSection, table, name).socket.removeprefix("unix://")
+    elif name == "supervisord":
+        values["locations"][name] = _load(_SupervisordSection, table, name).config
+    elif home := next((section for section, keys in _KEYS.items() if name in keys), None):
+        raise ValueError(f"{name} belongs under [{_HEADINGS.get(home, home)}]")
+    else:
+        raise LoadError(f"is not a known key (known: {', '.join(_KEYS)})", name)
 
-        config = evolve(config, hosts=read_hosts(sections.hosts))
-    if not sections.services:
-        return config
-    from .service_entries import read_entry
 
-    return evolve(config, services=tuple(read_entry(name, entry) for name, entry in sections.services.items()))
+def _services(tables: object, mistakes: list[ValueError]) -> "tuple[Entry, ...]":
+    from .service_entries import read_entries  # Most files set no probe, and need none of their code.
+
+    return read_entries(tables, mistakes)
+
+
+def _hosts(tables: object, mistakes: list[ValueError], path: Path) -> dict[str, HostEntry | NurseError]:
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise LoadError('must hold a table for each host, such as [hosts.web1] with ssh = "deploy@web1"', "hosts")
+    hosts: dict[str, HostEntry | NurseError] = {}
+    for name, table in tables.items():
+        try:
+            hosts[name] = _host(name, table)
+        except LoadError as error:
+            mistakes.append(error)
+            hosts[one_line(name, 64)] = NurseError(f"In {path}, {error}.", _CORRECT_IT)
+    return hosts
+
+
+def _host(name: str, table: dict[str, object]) -> HostEntry:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}", name) or name.lower() in ("all", "local"):
+        raise LoadError("needs a name of letters, digits, dots and dashes, other than all and local", "hosts", name)
+    if any(isinstance(table[key], dict) for key in table.keys() - fields_dict(HostEntry)):
+        raise LoadError('has a dot in its name, which needs quotes, as in [hosts."web1.example.org"]', "hosts", name)
+    return _load(HostEntry, table, "hosts", name)
+
+
+def _load(kind: type[T], table: object, *heading: str) -> T:
+    try:
+        return load(kind, table)
+    except LoadError as error:
+        raise error.under(*heading) from None
+
+
+def _sections_meant(rejected: object) -> Iterator[str]:
+    """The sections whose names or keys a rejected table holds, as [Service.api] or [alerts] with `urls` does."""
+    if isinstance(rejected, list):
+        for item in rejected:
+            yield from _sections_meant(item)
+    elif isinstance(rejected, dict):
+        for key, value in rejected.items():
+            word = key.lower().rstrip("s")
+            yield from (name for name, keys in _KEYS.items() if word in (one.rstrip("s") for one in (name, *keys)))
+            yield from _sections_meant(value)
+
+
+def _unusable(path: Path, error: Exception) -> Config:
+    problem = _problem(path, error)
+    return Config(problem=problem, hidden=dict.fromkeys(_KEYS, problem))
+
+
+def _problem(path: Path, error: Exception) -> str:
+    return f"{path} cannot be used: {one_line(why_unreadable(error))}."

@@ -19,63 +19,80 @@ _YEAR = 366 * 86400
 
 
 @frozen(kw_only=True)
-class _Heartbeat:
+class _HeartbeatTable:
     file: str
     max_age_seconds: float = field(validator=between(0.1, _YEAR, "a number of seconds"))
 
 
 @frozen(kw_only=True)
-class _Written:
+class _ServiceTable:
     probe: Any = None
-    heartbeat: _Heartbeat | None = field(default=None, validator=Must(_HEARTBEAT_FORM, lambda _: True))
+    heartbeat: _HeartbeatTable | None = field(default=None, validator=Must(_HEARTBEAT_FORM, lambda _: True))
     logs: tuple[str, ...] = field(default=(), validator=Must('a list, such as ["/var/log/app.log"]', lambda _: True))
     timeout_seconds: float = field(default=TIMEOUT_SECONDS, validator=between(0.1, 30, "a number of seconds"))
     grace_seconds: float = field(default=GRACE_SECONDS, validator=between(0, 86400, "a number of seconds"))
 
 
-KEYS = fields_dict(_Written).keys()
+_KEYS = fields_dict(_ServiceTable).keys()
+
+
+def read_entries(tables: object, mistakes: list[ValueError]) -> tuple[Entry, ...]:
+    """An entry for each table. One with a mistake is `unusable`, and the mistake is added to `mistakes`.
+
+    Raises ValueError if it cannot be told which services are meant.
+    """
+    if not isinstance(tables, dict):
+        raise LoadError('must be tables such as [services."NAME"]', "services")
+    entries = []
+    for name, table in tables.items():
+        if name in _KEYS and not (isinstance(table, dict) and table.keys() <= _KEYS):
+            raise ValueError(f'services.{name} belongs under the heading of a service, such as [services."pm2:api"]')
+        try:
+            entries.append(read_entry(name, table))
+        except ValueError as error:
+            mistakes.append(error)
+            entries.append(Entry(name=_safe_name(_dotted_name(name, table)), unusable=True))
+    return tuple(entries)
 
 
 def read_entry(name: str, table: object) -> Entry:
     """Raises ValueError, whose message names the key and the fix."""
     _check_heading(name, table)
     try:
-        written = load(_Written, table)
+        written = load(_ServiceTable, table)
         return Entry(
-            name=safe_name(name),
+            name=_safe_name(name),
             probe=None if written.probe is None else _probe(written.probe, written.timeout_seconds),
             heartbeat=None if written.heartbeat is None else _heartbeat(written.heartbeat),
             logs=tuple(_path(path, "logs", number) for number, path in enumerate(written.logs, 1)),
             grace_seconds=written.grace_seconds,
         )
     except LoadError as error:
-        raise error.under("services", safe_name(name)) from None
+        raise error.under("services", _safe_name(name)) from None
 
 
-def safe_name(name: str) -> str:
+def _safe_name(name: str) -> str:
     """The name with any credential in it replaced, as in the name of its service."""
     return min(as_shown(name.strip()) - {name.strip()}, key=len, default=name.strip())
 
 
-def dotted_name(name: str, table: object) -> str:
+def _dotted_name(name: str, table: object) -> str:
     """The name that was meant by a heading such as [services.bot.service], which TOML reads as nested tables."""
     if isinstance(table, dict):
         for key, inner in table.items():
-            if key not in KEYS and isinstance(inner, dict) and not inner.keys() & fields_dict(_Heartbeat):
-                return dotted_name(f"{name}.{key}", inner)
+            if key not in _KEYS and isinstance(inner, dict) and not inner.keys() & fields_dict(_HeartbeatTable):
+                return _dotted_name(f"{name}.{key}", inner)
     return name
 
 
 def _check_heading(name: str, table: object) -> None:
-    if name in KEYS and not (isinstance(table, dict) and table.keys() <= KEYS):
-        raise ValueError(f'services.{name} belongs under the heading of a service, such as [services."pm2:api"]')
-    if (meant := dotted_name(name, table)) != name:
-        raise ValueError(f'[services.{safe_name(meant)}] needs quotes: write [services."{safe_name(meant)}"]')
+    if (meant := _dotted_name(name, table)) != name:
+        raise ValueError(f'[services.{_safe_name(meant)}] needs quotes: write [services."{_safe_name(meant)}"]')
     if "\ufffd" in name:
         raise ValueError("a name under [services] is not valid UTF-8; save the file as UTF-8")
 
 
-def _heartbeat(written: _Heartbeat) -> Heartbeat:
+def _heartbeat(written: _HeartbeatTable) -> Heartbeat:
     return Heartbeat(file=_path(written.file, "heartbeat", "file"), max_age_seconds=written.max_age_seconds)
 
 

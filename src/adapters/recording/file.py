@@ -19,11 +19,12 @@ from ..machine.clock import StoppedClock
 from ..store.documents import parse_json
 from ..store.files import write_private
 from ..store.streams import LimitError, limited, open_without_waiting, read_content
-from .limits import MAX_BYTES, check_limits
 from .version_1 import with_named_reads
 
 FORMAT = "agent-nurse-recording"
 VERSION = 2
+MAX_BYTES = 100 << 20
+"""Unpacked. Real recordings take about 7.5 kB a quiet unit, so 2,000 units come to 15 MB."""
 _MAX_SECONDS = 1e11
 """Some 3,000 years. Dates cannot be worked out from a clock far past it."""
 
@@ -116,7 +117,6 @@ def save(recording: Recording, path: Path) -> None:
     data = json.dumps(document, indent=1, default=str).encode() + b"\n"
     try:
         parse_json(limited([data], MAX_BYTES))  # One that could not be opened again is not written.
-        check_limits(recording.answers, recording.rules, recording.probes.settings.entries if recording.probes else ())
         data = gzip.compress(data, mtime=0) if path.suffix == ".gz" else data
         if path.exists() and not path.is_file():  # /dev/stdout or a pipe is written to, never replaced
             path.write_bytes(data)
@@ -162,8 +162,6 @@ def load(path: str | os.PathLike[str]) -> Recording:
         )
     try:
         return _parse(document)
-    except LimitError as error:
-        raise _past_a_limit(name, error) from error
     except loading.LoadError as error:
         raise NurseError(f"The recording {name} is damaged: {error}.", again) from error
 
@@ -184,7 +182,6 @@ def _parse(data: dict[str, Any]) -> Recording:
         raise loading.LoadError("shows an impossible time", "clock")
     caller = _part(Caller, document.caller, "caller")
     probes = None if document.probes is None else _part(RecordedProbes, document.probes, "probes")
-    check_limits(answers, document.rules, probes.settings.entries if probes else ())
     return Recording(
         clock=clock,
         caller=caller,

@@ -1,13 +1,11 @@
-"""Where state lives, and how its files are read and written."""
+"""Finds the state folder, and reads and writes whole files."""
 
 import os
 import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from .documents import parse_toml
 from .streams import limited, open_without_waiting, read_chunks
 
 MAX_TOML_BYTES = 1 << 20
@@ -31,7 +29,7 @@ def state_folder(environ: Mapping[str, str]) -> Path:
 
 
 def write_private(path: Path, data: bytes) -> None:
-    """Replace `path` whole or not at all, readable by its owner alone."""
+    """Replace `path` whole or not at all, readable by its owner alone. Raises OSError."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -40,11 +38,6 @@ def write_private(path: Path, data: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """Read a TOML file that a person wrote. Raises as `read_file` does, and ValueError if it cannot be parsed."""
-    return parse_toml(read_file(path, MAX_TOML_BYTES))
 
 
 def read_file(path: Path, limit: int) -> bytes:
@@ -61,6 +54,16 @@ def read_file(path: Path, limit: int) -> bytes:
         raise
     with open(path, "rb", opener=open_without_waiting) as file:
         return b"".join(limited(read_chunks(file.fileno()), limit))
+
+
+def is_absent(path: Path) -> bool:
+    """Whether surely nothing is there. A file behind a broken link or a closed folder may be."""
+    try:
+        check_links(path)
+        path.stat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def check_links(path: Path) -> None:
