@@ -42,15 +42,16 @@ def test_a_log_and_the_end_of_a_long_one(encode, pack, read_log, monkeypatch):
     assert set(read_log(pack(encode("\n\n\n" + LINE * 500))).splitlines(keepends=True)) == {LINE}
 
 
-@pytest.mark.parametrize("hole", [4, 400])
-def test_a_log_after_a_hole(encode, hole, read_log):
-    assert read_log(bytes(hole) + encode(LINE)) == LINE
+def test_the_middle_of_a_long_plain_log_is_passed_over(encode, read_log, monkeypatch):
+    monkeypatch.setattr(saved_log, "_KEPT", 1001)
+    monkeypatch.setattr(saved_log, "MAX_STREAM_BYTES", 300_000)
+    assert set(read_log(encode("\n\n\n" + LINE * 50_000)).splitlines(keepends=True)) == {LINE}
 
 
-@pytest.mark.parametrize("hole", [1, 2, 3, 5, 1997, 1999, 2000, 5 << 20])
-@pytest.mark.parametrize("text", [LINE, "abcé\n", "日本\n"])
-def test_a_hole_of_any_length_does_not_make_a_log_utf_16(hole, text, read_log):
-    assert read_log(bytes(hole) + b"\n" + text.encode()).lstrip("\n") == text
+@pytest.mark.parametrize("hole", [4, 5, 6, 7, 400, 9999, 5 << 20])
+def test_a_log_that_begins_with_a_hole_is_refused_with_the_way_to_read_it(hole, read_log):
+    with pytest.raises(NurseError, match="tr -d"):
+        read_log(bytes(hole) + LINE.encode() * 20)
 
 
 @pytest.mark.parametrize("content", [bytes(99), struct.pack("<ii32s32s", 7, 4242, b"pts/0", b"alice") * 50], ids=len)

@@ -26,7 +26,7 @@ FORMS = {
     "utf-16-be without a mark": LOG.encode("utf-16-be"),
     "latin-1": LOG.encode("latin-1"),
     "invalid bytes": b"\xc3\x28\xff\n" + LOG.encode(),
-    "a hole left by rotation": bytes(9999) + LOG.encode(),
+    "a hole left by a power cut": b"tick\n" + bytes(9999) + LOG.encode(),
     "gzip": gzip.compress(LOG.encode()),
     "gzip of utf-16": gzip.compress(LOG.encode("utf-16")),
     "long": LONG.encode(),

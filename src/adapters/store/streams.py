@@ -1,7 +1,5 @@
-"""Reads files, pipes and gzip data a chunk at a time, up to a limit, and decodes them. See docs/limits.md."""
+"""Reads files, pipes and gzip data a chunk at a time, up to a limit."""
 
-import codecs
-import json
 import os
 import select
 import time
@@ -10,14 +8,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 GZIP_MARK = b"\x1f\x8b"
-ENCODING_BYTES = 4
-"""How many bytes at the start of a text decide its encoding. It is also the size of the widest code unit."""
-
 PIPE_SECONDS = 60
 """How long a pipe may stay open. A command that prints a log ends well within it; `tail -f` never ends."""
 _MAX_MEMBERS = 250_000
 """`gzip >> FILE` adds a member each time, and this is one a minute for half a year. Even an empty one takes time."""
-_CHUNK = 1 << 16
+CHUNK = 1 << 16
 """What a pipe holds on Linux."""
 
 
@@ -44,7 +39,7 @@ def read_chunks(descriptor: int) -> Iterator[bytes]:
             select.select([descriptor], [], [])
         elif left <= 0 or not waiting.poll(left * 1000):
             raise LimitError(f"it has not ended after {PIPE_SECONDS} s")
-        if not (chunk := os.read(descriptor, _CHUNK)):
+        if not (chunk := os.read(descriptor, CHUNK)):
             return
         yield chunk
 
@@ -65,17 +60,6 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         head += chunk
     return head[:size], chain([head], chunks)
-
-
-def decode(chunks: Iterator[bytes], errors: str = "strict") -> Iterator[str]:
-    """Yield the text of UTF-8, UTF-16 or UTF-32 data, less its byte-order mark if it has one."""
-    head, chunks = peek(chunks, ENCODING_BYTES)
-    return codecs.iterdecode(chunks, json.detect_encoding(head), errors)
-
-
-def as_text(data: bytes) -> str:
-    """Decode a file that a person saved. An invalid byte becomes U+FFFD, so that it does not cost the whole file."""
-    return "".join(decode(iter([data]), "replace"))
 
 
 def read_content(descriptor: int, limit: int) -> Iterator[bytes]:
@@ -104,7 +88,7 @@ def _members(chunks: Iterable[bytes]) -> Iterator[bytes]:
                 member, count = zlib.decompressobj(wbits=zlib.MAX_WBITS + 16), count + 1
                 if count > _MAX_MEMBERS:
                     raise LimitError(f"it is made of more than {_MAX_MEMBERS:,} gzip members")
-            yield member.decompress(packed, _CHUNK)
+            yield member.decompress(packed, CHUNK)
             packed = member.unused_data if member.eof else member.unconsumed_tail
             member = None if member.eof else member
     if member is not None:
