@@ -1,5 +1,6 @@
-"""What was seen last time."""
+"""Named JSON documents that keep what one look saw for the next."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -10,3 +11,6 @@ class Snapshots(Protocol):
 
         Nothing is stored if the block raises. Raises NurseError when the store cannot be used.
         """
+
+    def peek(self, name: str) -> Mapping[str, Any]:
+        """The document as last stored, read with no lock or write. It is empty if absent, damaged or unreadable."""

@@ -1,1 +1,1 @@
-"""What is kept in files: the ledger, snapshots, config.toml and rules, and the bounded reading of such files."""
+"""The files in the state folder, and the reading of any file within limits."""

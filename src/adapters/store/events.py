@@ -1,13 +1,11 @@
-"""The EventStore port, in SQLite. Every check makes one and few use it, so SQLite is loaded on first use."""
+"""The EventStore port, in SQLite."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
-if TYPE_CHECKING:
-    from ...domain.timeline.occurrences import Occurrence
-    from .database import Database
+from ...domain.timeline.occurrences import Occurrence, OccurrenceKind
+from .database import Database
 
 VERSION = 1
 KEEP_ROWS = 20_000
@@ -29,18 +27,12 @@ class SqliteEvents:
     """In `folder`, or in memory if there is none."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
+        path = folder and folder / "events.sqlite3"
+        self._database = Database(
+            path, version=VERSION, schema=[_SCHEMA], title="The event store", lost="earlier events"
+        )
 
-    @cached_property
-    def _database(self) -> "Database":
-        from .database import Database
-
-        path = None if self._folder is None else self._folder / "events.sqlite3"
-        return Database(path, version=VERSION, schema=[_SCHEMA], title="The event store", lost="earlier events")
-
-    def since(self, moment: float) -> Sequence["Occurrence"]:
-        from ...domain.timeline.occurrences import Occurrence, OccurrenceKind
-
+    def since(self, moment: float) -> Sequence[Occurrence]:
         if self._database.is_absent:
             return []
         query = f"SELECT {', '.join(_COLUMNS)} FROM events WHERE coalesce(until, at) >= ? ORDER BY at, id"
@@ -61,7 +53,7 @@ class SqliteEvents:
                 if kind in kinds
             ]
 
-    def add(self, occurrences: Sequence["Occurrence"]) -> None:
+    def add(self, occurrences: Sequence[Occurrence]) -> None:
         insert = f"INSERT INTO events ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
         with self._database.transaction() as database:
             database.executemany(insert, ([getattr(one, name) for name in _COLUMNS] for one in occurrences))

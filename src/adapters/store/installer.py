@@ -13,6 +13,8 @@ _READABLE_BY_ALL = 0o644
 
 
 class FileInstaller:
+    """Writes files as the owner of their folder, and puts everything back if the block raises."""
+
     @contextmanager
     def writing(self, files: Mapping[str, str]) -> Iterator[None]:
         with ExitStack() as undoing:

@@ -1,16 +1,20 @@
-"""The ledger. One that cannot be trusted is never repaired or replaced here: that would free cooldowns."""
+"""The Ledger port, in SQLite. A damaged ledger is never mended or replaced here, since that would end cooldowns."""
 
 import json
 import sqlite3
 from collections.abc import Callable, Sequence
+from math import isfinite
 from pathlib import Path
 
 from attrs import asdict
 
+from ...domain.errors import NurseError
+from ...domain.redaction import one_line
 from ...domain.repair.guards import BUDGETED, MAX_COOLDOWN
 from ...domain.repair.values import Outcome, Record, Refusal, Stamp
 from .database import Database
-from .legacy_ledger import legacy_attempts
+from .documents import parse_json
+from .files import MAX_STATE_BYTES, read_file
 
 VERSION = 1
 KEEP_ROWS = 1000
@@ -73,7 +77,7 @@ class SqliteLedger:
             database.execute("ALTER TABLE repairs ADD COLUMN boot TEXT")
         query = "SELECT at, monotonic, boot != ? FROM repairs WHERE service = ? AND budgeted"
         rows = database.execute(query, (self._boot, key))
-        inherited = [] if self._folder is None else legacy_attempts(self._folder, key)
+        inherited = [] if self._folder is None else _legacy_attempts(self._folder, key)
         return [Stamp(float(at), float(monotonic), bool(rebooted)) for at, monotonic, rebooted in rows] + inherited
 
 
@@ -93,3 +97,30 @@ def _insert(database: sqlite3.Connection, record: Record, **clock: float | str |
         {"at": record.at, "monotonic": monotonic, "longest": MAX_COOLDOWN},
     )
     return added.lastrowid or 0
+
+
+def _legacy_attempts(folder: Path, key: str) -> list[Stamp]:
+    """When the older hermes-nurse plugin restarted a service. Raises NurseError if its file cannot be read."""
+    path = folder / "restart-ledger.json"
+    try:
+        content = read_file(path, MAX_STATE_BYTES)
+        restarts = parse_json([content]) if content.strip() else {}
+        times = [float(at) for name in _legacy_names(key) for at in list.copy(restarts.get(name, []))]
+        if not all(map(isfinite, times)):
+            raise ValueError("a time is not a number")
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise NurseError(
+            f'{path} cannot be read as {{"pm2:api": [epoch seconds, ...]}}: {one_line(str(error)[:1000])}.',
+            "Have a person mend or remove it.",
+        ) from error
+    return [Stamp(at) for at in times]
+
+
+def _legacy_names(key: str) -> set[str]:
+    """That plugin knew no scopes, and wrote a unit's name as it was typed."""
+    prefix, _, name = key.partition(":")
+    if prefix not in ("systemd", "system"):
+        return {key}
+    return {key, f"systemd:{name}", f"systemd:{name.removesuffix('.service')}"}

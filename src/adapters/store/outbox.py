@@ -5,9 +5,9 @@ import json
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from sqlite3 import Connection
 
 from attrs import asdict
 
@@ -16,15 +16,11 @@ from ...domain.alerts.reports import Alert
 from ...domain.errors import NurseError
 from ...domain.loading import load
 from ...ports.alerts import AlertsLostError
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from .database import Database
+from .database import CorruptError, Database
 
 VERSION = 1
 KEEP_ROWS = 2000
-"""About 2 MB. Past it the oldest go, but never the last word on a subject."""
+"""About 2 MB. Past it the oldest alerts are dropped, but never the latest one about a subject."""
 _SENDER_WAIT = 90.0
 """Seconds. Another sender is done within three messages' usual time limit."""
 _SCHEMA = "CREATE TABLE alerts (id TEXT PRIMARY KEY, subject TEXT NOT NULL, alert TEXT NOT NULL)"
@@ -39,9 +35,12 @@ class SqliteOutbox:
 
     def __init__(self, folder: Path | None) -> None:
         self._path = folder and folder / "outbox.sqlite3"
+        self._database = Database(
+            self._path, version=VERSION, schema=[_SCHEMA], title="The outbox", lost="waiting alerts"
+        )
 
     def update(self, keep: Sequence[Alert], drop: Collection[str]) -> bool:
-        if not keep and self._is_absent:
+        if not keep and self._database.is_absent:
             return False
         rows = [(one.id, one.report.subject, json.dumps(asdict(one), default=sorted)) for one in keep]
         with self._transaction("IMMEDIATE") as database:
@@ -51,7 +50,7 @@ class SqliteOutbox:
             return database.execute("SELECT 1 FROM alerts").fetchone() is not None
 
     def alerts(self) -> Sequence[Alert]:
-        if self._is_absent:
+        if self._database.is_absent:
             return []
         with self._transaction("DEFERRED") as database:
             return [
@@ -60,7 +59,7 @@ class SqliteOutbox:
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        """The lock is on the folder itself, which needs no space. Where there is none to lock, alerts still go out."""
+        """Locks the folder itself, which works on a full disk. If it cannot be locked, alerts still go out."""
         with ExitStack() as held:
             try:
                 if self._path is not None:
@@ -76,21 +75,9 @@ class SqliteOutbox:
                 pass
             yield
 
-    @property
-    def _is_absent(self) -> bool:
-        return self._path is not None and not os.path.lexists(self._path)
-
-    @cached_property
-    def _database(self) -> "Database":
-        from .database import Database
-
-        return Database(self._path, version=VERSION, schema=[_SCHEMA], title="The outbox", lost="waiting alerts")
-
     @contextmanager
-    def _transaction(self, kind: str) -> Iterator["Connection"]:
-        """A corrupt file is set aside: waiting for a person to move it would keep the next alert from that person."""
-        from .database import CorruptError
-
+    def _transaction(self, kind: str) -> Iterator[Connection]:
+        """A corrupt file is set aside at once, since no alert could ask a person to move it."""
         try:
             with self._database.transaction(kind) as database:
                 yield database

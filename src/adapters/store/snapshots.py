@@ -23,6 +23,8 @@ _OF_FIXED_SHAPE = ("check", "sessions")
 
 
 class FileSnapshots:
+    """Keeps each snapshot as NAME.json in `folder`, and locks it against other threads and processes."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
@@ -78,7 +80,7 @@ def _read(path: Path) -> dict[str, Any]:
 def _load(path: Path) -> dict[str, Any] | None:
     """None if the file is damaged."""
     try:
-        stored = parse_json(iter([read_file(path, MAX_STATE_BYTES)]))
+        stored = parse_json([read_file(path, MAX_STATE_BYTES)])
     except FileNotFoundError:
         return {}
     except ValueError:
@@ -108,6 +110,8 @@ def _is_well_formed(data: dict[str, Any]) -> bool:
 
 
 class MemorySnapshots:
+    """Keeps the snapshots of a replay, or of a Nurse that has no state folder."""
+
     def __init__(self, documents: dict[str, dict[str, Any]] | None = None) -> None:
         self._documents = {name: json.dumps(document) for name, document in (documents or {}).items()}
         self._lock = Lock()

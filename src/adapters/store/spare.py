@@ -5,7 +5,7 @@ Without one, a check that cannot store what it saw would find the same news, and
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
@@ -13,7 +13,6 @@ from typing import Any
 
 from ...domain.errors import NurseError
 from ...ports import Snapshots
-from ...ports.peeking import PeeksAtSnapshots
 from .snapshots import FileSnapshots
 
 SPARE_ROOT = Path("/dev/shm")
@@ -21,7 +20,10 @@ SPARE_ROOT = Path("/dev/shm")
 
 
 class SparedSnapshots:
-    """`usual` are kept in `folder`. Where the spare copy cannot be kept either, it lasts as long as this object."""
+    """Wraps the `usual` snapshots of `folder`. `fault` says why one could not be stored there.
+
+    If the spare copy cannot be stored either, this object holds it.
+    """
 
     def __init__(self, usual: Snapshots, folder: Path | None) -> None:
         self._usual, self._folder, self._lock = usual, folder, Lock()
@@ -38,7 +40,7 @@ class SparedSnapshots:
                 document = usual.enter_context(self._usual.edit(name))
             except NurseError as error:
                 fault = error
-                document = dict(self._usual.peek(name)) if isinstance(self._usual, PeeksAtSnapshots) else {}
+                document = dict(self._usual.peek(name))
             document |= self._unstored.get(name) or self._spare_copy(name)
             yield document
             try:
@@ -51,6 +53,9 @@ class SparedSnapshots:
             else:
                 self.fault = fault
                 self._keep(name, document)
+
+    def peek(self, name: str) -> Mapping[str, Any]:
+        return {**self._usual.peek(name), **(self._unstored.get(name) or self._spare_copy(name))}
 
     def _spare_copy(self, name: str) -> dict[str, Any]:
         """Empty if there is none, or the usual one has been written since."""
@@ -77,6 +82,6 @@ class SparedSnapshots:
                 (self._spare / f"{name}.json").unlink()
 
     def _is_private(self) -> bool:
-        """Anyone may make a folder or a link of that name there."""
+        """Whether the spare folder is this user's alone. Anyone could have made a folder or a link of its name."""
         info = self._spare.lstat()
         return info.st_uid == os.getuid() and not info.st_mode & 0o077
