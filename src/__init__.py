@@ -1,10 +1,9 @@
 """See, diagnose and safely repair the services on a machine."""
 
-from typing import TYPE_CHECKING
-
 from .lazy import export_lazily
 from .version import __version__ as __version__
 
+TYPE_CHECKING = False  # Importing typing would add a quarter to the time that `nurse --version` takes.
 if TYPE_CHECKING:
     from .application.second_opinion import AsyncSecondOpinion, Budget, SecondOpinion
     from .bootstrap import builtin_rules, builtin_supervisors

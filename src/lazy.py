@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
 
 
-def export_lazily(namespace: dict[str, Any], homes: Mapping[str, str]) -> None:
+def export_lazily(namespace: dict[str, object], homes: Mapping[str, str]) -> None:
     """`namespace` is the package's globals. `homes` gives the names in each of its modules, separated by spaces."""
-    package = namespace["__name__"]
+    package = str(namespace["__name__"])
     module_of = {name: module for module, names in homes.items() for name in names.split()}
 
     def find(name: str) -> object:

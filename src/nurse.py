@@ -1,6 +1,7 @@
 """The library's front door. Every use case is a method, and the command, the plugin and MCP use nothing else.
 
-Types that only some methods need are named through the `domain` package, which loads them on first use.
+A plain list should load no code that it does not need. So types that only some methods need are named through the
+`domain` package, which loads them on first use, and a method imports whatever is for it alone.
 """
 
 import os
@@ -12,15 +13,13 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 from attrs import evolve
 
 from . import bootstrap, domain
+from .domain.advice import PROGRAM, Reader
 from .domain.diagnosis.findings import Diagnosis
 from .domain.errors import NurseError
 from .domain.logs.lines import DEFAULT_LINES, EXCERPT_LINES, SAVED_LOG_LINES
 from .domain.repair.values import Plan, Record, Repair, Request
 from .domain.services.table import Table
 from .ports import Approver, AsyncApprover, Clock, Host, Ledger, Supervisor
-from .presentation import tools
-from .presentation.repair_results import repair_json
-from .presentation.results import Json, answer, diagnosis_json, table_json
 
 if TYPE_CHECKING:
     from .application.hosts.fleet import Fleet
@@ -34,8 +33,10 @@ class _ToolSchemas:
     def __get__(self, nurse: "Nurse | None", owner: type) -> Callable[[], tuple[dict[str, Any], ...]]:
         def tool_schemas() -> tuple[dict[str, Any], ...]:
             """The agent tools, each with `name`, `description` and JSON Schema `parameters`."""
+            from .presentation.tools import TOOLS
+
             names = (nurse or Nurse(bootstrap.builtin_supervisors())).supervisor_names
-            return tuple(tool.schema(names) for tool in tools.TOOLS.values())
+            return tuple(tool.schema(names) for tool in TOOLS.values())
 
         return tool_schemas
 
@@ -230,8 +231,8 @@ class Nurse:
         """What went down or came back since the last check. If `deliver` raises, it is still news next time."""
         return self._wiring.alerts().check(include_system=include_system_units, deliver=deliver)
 
-    def notify(self, *, include_system_units: bool = False, command: str = "nurse") -> "domain.Delivery":
-        """Check, and send each channel in config.toml whatever it has not yet been given. Advice names `command`."""
+    def notify(self, *, include_system_units: bool = False, command: str = PROGRAM) -> "domain.Delivery":
+        """Check, and send each channel in config.toml what it has not yet been given. Advice calls nurse `command`."""
         return self._wiring.alerts(command).notify(include_system=include_system_units)
 
     def test_alerts(self) -> "domain.Delivery":
@@ -416,45 +417,41 @@ class Nurse:
         approver: Approver | None = None,
         approved: str | None = None,
         asked_by: str = "tool call",
+        command: str = PROGRAM,
     ) -> str:
         """Run a tool with a model's arguments, as a mapping or as JSON text. Returns JSON and never raises.
 
         A repair needs a yes: from `approver` now, or given earlier to the plan from `plan_tool` whose token is
-        passed as `approved`. That yes holds for that plan alone.
+        passed as `approved`. That yes holds for that plan alone. Advice calls nurse `command`.
         """
 
-        def run() -> Json:
-            ask = _plain(approver)
-            tool = tools.named(name)
+        from .presentation import results, tools
+
+        reader = Reader(command)
+
+        def run() -> dict[str, Any]:
+            ask, tool = _plain(approver), tools.named(name)
             values = tool.arguments(arguments, self.supervisor_names)
-            if tool is tools.LIST:
-                return table_json(self.list(**values), fit=True)
-            if tool is tools.REPAIR and values["confirm"] and approved is not None:
+            if tool.read_only:
+                return tool.result(getattr(self, tool.method)(**values), reader)
+            if values["confirm"] and approved is not None:
                 from .application.repair.approvers import yes_to_only
 
                 ask = yes_to_only(self._wiring.survey, values["service"], values["action"])
-                return repair_json(self.carry_out(approved, approver=ask, asked_by=asked_by))
-            if tool is tools.REPAIR:
-                return repair_json(self.repair(**values, approver=ask, asked_by=asked_by))
-            if tool is tools.LOGS:
-                from .presentation.logs import excerpt_json
+                return tool.result(self.carry_out(approved, approver=ask, asked_by=asked_by), reader)
+            return tool.result(self.repair(**values, approver=ask, asked_by=asked_by), reader)
 
-                return excerpt_json(self.logs(**values), fit=True)
-            if tool is tools.TIMELINE:
-                from .presentation.timeline import timeline_json
-
-                return timeline_json(self.timeline(**values), fit=True)
-            return diagnosis_json(self.triage(**values))
-
-        return answer(run)
+        return results.answer(run, reader)
 
     def plan_tool(self, name: str, arguments: object = None) -> Plan | None:
         """The plan that a person must approve before this call, for frameworks that pause a run. Never raises.
 
         None if there is nothing to ask: the call only reads or plans, or `call_tool` would refuse it and say why.
         """
+        from .presentation.tools import REPAIR
+
         with suppress(Exception):
-            if name == tools.REPAIR.name and (values := tools.REPAIR.arguments(arguments))["confirm"]:
+            if name == REPAIR.name and (values := REPAIR.arguments(arguments))["confirm"]:
                 return self.plan(values["service"], values["action"])
         return None
 
@@ -466,6 +463,7 @@ class Nurse:
         approver: Approver | AsyncApprover | None = None,
         approved: str | None = None,
         asked_by: str = "tool call",
+        command: str = PROGRAM,
     ) -> str:
         """`call_tool` without blocking asyncio's loop. `approver` may be async or plain.
 
@@ -475,7 +473,9 @@ class Nurse:
 
         with approving_on_this_loop(approver) as ask:
             return await on_a_thread(
-                lambda: self.call_tool(name, arguments, approver=ask, approved=approved, asked_by=asked_by)
+                partial(
+                    self.call_tool, name, arguments, approver=ask, approved=approved, asked_by=asked_by, command=command
+                )
             )
 
     async def plan_tool_async(self, name: str, arguments: object = None) -> Plan | None:

@@ -10,13 +10,14 @@ from datetime import datetime, timedelta, timezone
 
 from attrs import frozen
 
+from ..domain.advice import PROGRAM, Reader
 from ..domain.alerts.messages import Incident, Letter, Message, Standing
 from ..domain.alerts.reports import Report
 from ..domain.alerts.watch import Kind
 from ..domain.commands import argument
 from ..domain.quantities import duration, first_few
 from ..domain.redaction import shorten
-from .chat_text import prose, quoted
+from .chat.layout import prose, quoted
 from .news import FLAPPING
 from .style import counted
 
@@ -40,11 +41,11 @@ _STATES: dict[Kind, str] = {
 
 @frozen
 class Wording:
-    """For the machine called `host`, whose time is `utc_offset` seconds ahead. People there type `command`."""
+    """For the machine called `host`, whose time is `utc_offset` seconds ahead. People there call nurse `command`."""
 
     host: str
     utc_offset: float
-    command: str = "nurse"
+    command: str = PROGRAM
 
     def letter(self, message: Message) -> Letter:
         text, members = self._text(message), [one for incident in message.incidents for one in incident.members]
@@ -166,7 +167,7 @@ class Wording:
             step = "Add it again if it should run."
         else:
             step = _whole_sentences(report.next_step, _ADVICE) or f"Run `nurse triage {key}`."
-        return _prose(step.replace("`nurse ", f"`{self.command} "), 2 * _ADVICE)
+        return _prose(Reader(self.command)(step), 2 * _ADVICE)
 
     def _time(self, at: float, now: float) -> str:
         moment = self._date(at)

@@ -1,13 +1,12 @@
 """A diagnosis as plain text."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from ..domain.diagnosis.findings import LOOP, Diagnosis, Finding
-from ..domain.redaction import one_line, with_stand_ins
+from ..domain.redaction import one_line
 from ..domain.services.service import Service
-from .status import details, ports_in_words, state_words
-from .style import Style
+from .status import details, log_paths, ports_in_words, program_of, state_words
+from .style import Style, local_time
 
 _SEVERITY_COLOURS = {"critical": "red", "warning": "yellow", "info": "dim", "ok": "green"}
 
@@ -32,7 +31,9 @@ def render_diagnosis(diagnosis: Diagnosis, style: Style) -> str:
         lines += ["", "Last lines:", *(style.paint(f"   > {line}", "dim") for line in diagnosis.last_lines)]
     if diagnosis.changes:
         lines += ["", "Changed just before (this may be chance):"]
-        lines += [style.wrap(change.detail, f"   {_local_time(change.at)}  ") for change in diagnosis.changes]
+        lines += [
+            style.wrap(change.detail, f"   {local_time(change.at):%b %d %H:%M:%S}  ") for change in diagnosis.changes
+        ]
     if service is not None and (about := [f"{label:10} {text}" for label, text in _about(service) if text]):
         lines += ["", *about]
     return "\n".join(lines)
@@ -51,11 +52,7 @@ def _finding(finding: Finding, label: str, style: Style) -> Iterator[str]:
     yield from (style.paint(f"   > {line}", "dim") for line in finding.evidence)
     if finding.check is not None:
         yield style.wrap(finding.check.detail, f"   {finding.check.status.capitalize()}: ")
-    yield style.wrap(finding.remediation, "   Next: ")
-
-
-def _local_time(at: float) -> str:
-    return f"{datetime.fromtimestamp(at).astimezone():%b %d %H:%M:%S}"
+    yield style.advise(finding.remediation, "   Next: ")
 
 
 def _about(service: Service) -> Iterator[tuple[str, str]]:
@@ -68,14 +65,3 @@ def _about(service: Service) -> Iterator[tuple[str, str]]:
     yield "Ports:", ports_in_words(service)
     for number, path in enumerate(filter(None, [service.log_command, *log_paths(service)])):
         yield "" if number else "Logs:", path
-
-
-def program_of(service: Service) -> str:
-    """What it runs, without its arguments and made safe to show."""
-    program = service.program
-    return one_line(" ".join(filter(None, [program.interpreter, program.path, program.script])))
-
-
-def log_paths(service: Service) -> list[str]:
-    """The files that hold its log, made safe to show."""
-    return [one_line(with_stand_ins(path)) for path in dict.fromkeys((*service.log_paths, *service.extra_logs))]

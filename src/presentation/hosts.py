@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..domain.advice import Reader
 from ..domain.hosts.values import HostStatus, Installation
 from ..domain.quantities import size
 from .results import Json
@@ -11,7 +12,7 @@ _NONE = 'No host is set. Add one to config.toml, such as [hosts.web1] with ssh =
 _NOT_ASKED = "Run this in a terminal. An operator's own script may pass --yes."
 
 
-def status_json(status: HostStatus) -> Json:
+def _status_json(status: HostStatus, reader: Reader) -> Json:
     unseen = status.unseen
     return {
         "name": status.name,
@@ -22,14 +23,14 @@ def status_json(status: HostStatus) -> Json:
         "user": status.user,
         "read_only": status.read_only,
         "seconds": None if status.seconds is None else round(status.seconds, 2),
-        "why": unseen and unseen.why,
-        "next_step": unseen and unseen.next_step,
+        "why": unseen and reader(unseen.why),
+        "next_step": unseen and reader(unseen.next_step),
     }
 
 
-def hosts_json(statuses: Sequence[HostStatus]) -> Json:
-    warnings = [warning for status in statuses for warning in status.warnings]
-    return {"success": True, "hosts": list(map(status_json, statuses)), "warnings": warnings}
+def hosts_json(statuses: Sequence[HostStatus], reader: Reader) -> Json:
+    warnings = [reader(warning) for status in statuses for warning in status.warnings]
+    return {"success": True, "hosts": [_status_json(one, reader) for one in statuses], "warnings": warnings}
 
 
 def render_hosts(statuses: Sequence[HostStatus], style: Style) -> str:
@@ -39,7 +40,7 @@ def render_hosts(statuses: Sequence[HostStatus], style: Style) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     silent = [one.unseen for one in statuses if one.unseen]
-    gaps = [style.paint(style.wrap(str(one), "Not seen: "), "yellow") for one in silent]
+    gaps = [style.caution(str(one), "Not seen: ") for one in silent]
     return "\n".join([style.paint(lines[0], "bold"), *lines[1:], *[""][: len(gaps)], *gaps])
 
 
@@ -48,7 +49,7 @@ def _row(status: HostStatus) -> tuple[str, ...]:
     return status.name, status.ssh or "-", said, status.version or "-", status.state_folder or "-"
 
 
-def installation_json(done: Installation) -> Json:
+def installation_json(done: Installation, reader: Reader) -> Json:
     silent = done.status and done.status.unseen
     result: Json = {
         "success": done.outcome == "installed" and not silent,
@@ -57,11 +58,12 @@ def installation_json(done: Installation) -> Json:
         "version": done.version,
         "path": done.path,
         "bytes": done.size,
-        "status": done.status and status_json(done.status),
-        "warnings": list(done.warnings),
+        "status": done.status and _status_json(done.status, reader),
+        "warnings": list(map(reader, done.warnings)),
     }
     if silent:
-        return result | {"error": f"It was copied, but does not answer. {silent.why}", "next_step": silent.next_step}
+        error = f"It was copied, but does not answer. {reader(silent.why)}"
+        return result | {"error": error, "next_step": reader(silent.next_step)}
     step = _NOT_ASKED if done.outcome == "planned" else "Run it again to be asked again."
     return result if result["success"] else result | {"error": "Nothing was copied.", "next_step": step}
 
@@ -72,11 +74,11 @@ def render_installation_plan(plan: Installation, style: Style) -> str:
         style.paint(f"Plan: copy nurse {plan.version} to {plan.name} ({plan.ssh})", "bold"),
         style.wrap(f"{what} It takes the place of an earlier copy, and is used before any other nurse there.", "  "),
     ]
-    return "\n".join([*lines, *(style.paint(style.wrap(one, "  Note: "), "yellow") for one in plan.warnings)])
+    return "\n".join([*lines, *(style.caution(one, "  Note: ") for one in plan.warnings)])
 
 
 def render_installation(done: Installation, style: Style) -> str:
-    return style.wrap(" ".join(_outcome(done)), "")
+    return style.advise(" ".join(_outcome(done)), "")
 
 
 def _outcome(done: Installation) -> Iterator[str]:

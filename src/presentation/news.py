@@ -1,10 +1,14 @@
-"""Changes, and what became of sending them, as `nurse check` prints them."""
+"""What the commands about alerts print: news of changes, what became of sending it, and the mutes that hold it back."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..domain.advice import SHELL, Reader
+from ..domain.alerts.mutes import Mute
 from ..domain.alerts.news import News
 from ..domain.alerts.watch import SETTLE_SECONDS, Kind
-from .results import Json
+from .results import Json, iso_time
+from .status import mute_words
 
 if TYPE_CHECKING:
     from ..domain.alerts.delivery import Delivery
@@ -41,13 +45,13 @@ def headline(news: News) -> str:
     return f"{change.subject} {_WORDS[change.kind]}{state}" + (f": {cause}." if cause else ".")
 
 
-def render_news(news: News) -> str:
-    said = f"{headline(news)} {news.finding.explanation if news.finding else news.change.detail}".strip()
+def render_news(news: News, reader: Reader = SHELL) -> str:
+    said = f"{headline(news)} {news.finding.explanation if news.finding else reader(news.change.detail)}".strip()
     said += f" {FLAPPING}" if news.change.flapping else ""
     return said if news.evidence is None else f"{said}\n  > {news.evidence}"
 
 
-def news_json(news: News) -> Json:
+def news_json(news: News, reader: Reader) -> Json:
     change = news.change
     return {
         "change": change.kind,
@@ -55,26 +59,34 @@ def news_json(news: News) -> Json:
         "state": change.service and change.service.state,
         "headline": cause_of(news),
         "evidence": news.evidence,
-        "message": render_news(news),
+        "message": render_news(news, reader),
     }
 
 
-def delivery_json(delivery: "Delivery") -> Json:
+def delivery_json(delivery: "Delivery", reader: Reader) -> Json:
     errors = [one.error for one in delivery.receipts if one.error]
     result: Json = {
         "success": not errors,
-        "changes": list(map(news_json, delivery.news)),
+        "changes": [news_json(one, reader) for one in delivery.news],
         "channels": [
-            {"channel": one.channel, "sent": one.sent, "error": one.error and str(one.error)}
+            {"channel": one.channel, "sent": one.sent, "error": one.error and reader(str(one.error))}
             for one in delivery.receipts
         ],
-        "warnings": list(delivery.warnings),
+        "warnings": list(map(reader, delivery.warnings)),
     }
     if errors:
-        result["error"] = " ".join(dict.fromkeys(error.problem for error in errors))
-        result["next_step"] = " ".join(dict.fromkeys(error.next_step for error in errors))
+        result["error"] = " ".join(dict.fromkeys(reader(error.problem) for error in errors))
+        result["next_step"] = " ".join(dict.fromkeys(reader(error.next_step) for error in errors))
     return result
 
 
 def render_receipts(delivery: "Delivery") -> list[str]:
     return [f"{one.channel} took the message." for one in delivery.receipts if one.sent]
+
+
+def mute_json(mute: Mute) -> Json:
+    return {"service": mute.service, "until": iso_time(mute.until)}
+
+
+def render_mutes(mutes: Sequence[Mute]) -> str:
+    return "\n".join(f"{mute.service} is {mute_words(mute.until)}." for mute in mutes) or "No service is muted."

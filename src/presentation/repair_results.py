@@ -1,9 +1,10 @@
 """The JSON of a repair, and of the history of repairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import asdict
 
+from ..domain.advice import SHELL, Reader
 from ..domain.diagnosis.findings import Diagnosis
 from ..domain.redaction import shorten
 from ..domain.repair.values import Record, Repair
@@ -12,7 +13,8 @@ from .results import RESULT_LIMIT, Json, dumps, finding_json
 _NAMES = 20
 
 
-def repair_json(repair: Repair) -> Json:
+def repair_json(repair: Repair, reader: Reader = SHELL) -> Json:
+    """A `reason` may quote a log, so it is not rendered as advice."""
     plan = repair.plan
     result: Json = {
         "success": repair.success,
@@ -20,13 +22,13 @@ def repair_json(repair: Repair) -> Json:
         "action": repair.action,
         "outcome": repair.outcome,
         "reason": shorten(repair.reason, 1000),
-        "next_step": repair.next_step and shorten(repair.next_step, 1000),
+        "next_step": repair.next_step and shorten(reader(repair.next_step), 1000),
         "plan": shorten(plan.summary, 1000) if plan else None,
         "takes_down": [other.name for other in plan.takes_down[:_NAMES]] if plan else [],
         "went_down": list(repair.went_down[:_NAMES]),
-        "diagnosis": _brief(plan.diagnosis if plan else None),
-        "diagnosis_after": _brief(repair.after),
-        "warnings": list(repair.warnings),
+        "diagnosis": _brief(plan.diagnosis if plan else None, reader),
+        "diagnosis_after": _brief(repair.after, reader),
+        "warnings": list(map(reader, repair.warnings)),
     }
     if not repair.success:
         result["error"] = shorten(repair.reason, 300)
@@ -37,22 +39,22 @@ def repair_json(repair: Repair) -> Json:
     for key in ("diagnosis", "diagnosis_after", "takes_down", "went_down"):
         if len(dumps(result)) > RESULT_LIMIT - 200:
             result[key] = [] if isinstance(result[key], list) else None
-            result["warnings"].append(f"{key} was cut to fit; `nurse history` and service_triage have more.")
+            result["warnings"].append(reader(f"{key} was cut to fit; `nurse history` and service_triage have more."))
     return result
 
 
-def _brief(diagnosis: Diagnosis | None) -> Json | None:
+def _brief(diagnosis: Diagnosis | None, reader: Reader) -> Json | None:
     if diagnosis is None:
         return None
     findings = [diagnosis.last_failure] if diagnosis.last_failure and not diagnosis.findings else diagnosis.findings[:1]
     return {
         "headline": diagnosis.headline,
         "severity": diagnosis.severity,
-        "findings": [finding_json(finding) for finding in findings],
+        "findings": [finding_json(finding, reader) for finding in findings],
         "key_line": diagnosis.key_line,
         "last_lines": list(diagnosis.last_lines[-4:]),
     }
 
 
-def history_json(records: Sequence[Record]) -> Json:
-    return {"success": True, "history": [asdict(record) for record in records], "warnings": []}
+def history_json(records: Sequence[Record], warnings: Iterable[str]) -> Json:
+    return {"success": True, "history": [asdict(record) for record in records], "warnings": list(warnings)}

@@ -1,12 +1,11 @@
 """Plans, outcomes and history as plain text."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from ..domain.repair.values import Plan, Record, Repair
 from .diagnosis import render_diagnosis
 from .status import state_words
-from .style import Style
+from .style import Style, local_time
 
 
 def render_plan(plan: Plan, style: Style) -> str:
@@ -17,7 +16,7 @@ def render_plan(plan: Plan, style: Style) -> str:
     ]
     if plan.takes_down:
         lines.append(style.wrap(", ".join(plan.others), "  Also takes down: "))
-    return "\n".join([*lines, *(style.paint(style.wrap(warning, "  Note: "), "yellow") for warning in plan.warnings)])
+    return "\n".join([*lines, *(style.caution(warning, "  Note: ") for warning in plan.warnings)])
 
 
 def render_repair(repair: Repair, style: Style) -> str:
@@ -27,15 +26,14 @@ def render_repair(repair: Repair, style: Style) -> str:
     if repair.after is not None:
         lines += ["", render_diagnosis(repair.after, style)]
     elif repair.next_step:
-        lines.append(style.wrap(repair.next_step, "Next: "))
+        lines.append(style.advise(repair.next_step, "Next: "))
     return "\n".join(lines)
 
 
 def render_history(records: Sequence[Record], style: Style) -> str:
     blocks = []
     for record in records:
-        when = datetime.fromtimestamp(record.at, UTC).astimezone()
-        title = f"{when:%Y-%m-%d %H:%M:%S}  {record.action} {record.service}: {record.outcome}"
+        title = f"{local_time(record.at):%Y-%m-%d %H:%M:%S}  {record.action} {record.service}: {record.outcome}"
         lines = [f"{style.paint(title, 'bold')}  (asked by {record.asked_by})", style.wrap(record.reason, "   ")]
         if record.headline:
             lines.append(style.wrap(f"{record.headline}. {record.summary}", "   Before: "))

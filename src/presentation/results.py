@@ -1,18 +1,20 @@
-"""The JSON that tools return and `--json` prints."""
+"""The JSON that tools return and `--json` prints: errors, tables and diagnoses. Advice is rendered for `reader`."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from ..domain.advice import SHELL, Reader
 from ..domain.diagnosis.findings import Diagnosis, Finding
 from ..domain.errors import NurseError
+from ..domain.gaps import Gap
 from ..domain.redaction import one_line, shorten
 from ..domain.services.service import Service
 from ..domain.services.table import Table
-from .diagnosis import log_paths, program_of
-from .summary import overview
+from .status import log_paths, program_of
+from .table import overview
 
 Json = dict[str, Any]
 
@@ -31,12 +33,12 @@ def dumps(result: Json) -> str:
     return re.sub(r'(?i)"([fe])(?=ailed"|rror")', lambda found: f'"\\u{ord(found[1]):04x}', text[:600]) + text[600:]
 
 
-def answer(work: Callable[[], Json]) -> str:
+def answer(work: Callable[[], Json], reader: Reader = SHELL) -> str:
     """The JSON text that a tool gives an agent, whether `work` returns or raises."""
     try:
         return dumps(work())
     except Exception as error:  # Nothing raises into the agent's loop.
-        return dumps(error_json(as_nurse_error(error)))
+        return dumps(error_json(as_nurse_error(error), reader))
 
 
 def as_nurse_error(error: Exception) -> NurseError:
@@ -46,11 +48,11 @@ def as_nurse_error(error: Exception) -> NurseError:
     return NurseError(one_line(f"agent-nurse hit a fault of its own: {error!r}"), "Please report it.")
 
 
-def error_json(error: NurseError) -> Json:
+def error_json(error: NurseError, reader: Reader = SHELL) -> Json:
     result: Json = {
         "success": False,
-        "error": error.problem,
-        "next_step": shorten(error.next_step, 2000),
+        "error": reader(error.problem),
+        "next_step": shorten(reader(error.next_step), 2000),
         "warnings": [],
     }
     return result | ({"candidates": list(error.candidates[:10])} if error.candidates else {})
@@ -101,7 +103,7 @@ def _short_row(service: Service) -> Json:
     return row
 
 
-def table_json(table: Table, *, fit: bool) -> Json:
+def table_json(table: Table, reader: Reader = SHELL, *, fit: bool) -> Json:
     """With `fit`, rows are dropped from the healthy end until the result is small enough for a tool."""
     rows = [(_short_row if fit else service_json)(service) for service in table.services]
     problems = sum(service.problem for service in table.services)
@@ -112,8 +114,8 @@ def table_json(table: Table, *, fit: bool) -> Json:
         result["hosts"] = _counts(table, _ROOM_FOR_EACH_ASIDE if fit else None)
     asides: Json = {
         "elsewhere": [service_json(service) for service in table.elsewhere],
-        "unseen": unseen_json(table),
-        "warnings": list(table.warnings),
+        "unseen": gaps_json(table.unseen, reader),
+        "warnings": list(map(reader, table.warnings)),
     }
     if not fit or len(dumps(result | asides)) <= RESULT_LIMIT:
         return result | asides
@@ -152,11 +154,12 @@ def _counts(table: Table, room: int | None) -> list[Json]:
     return [*shown, {"more_hosts": len(rest), "not_answered": sum(not row["answered"] for row in rest), **sums}]
 
 
-def unseen_json(table: Table) -> list[Json]:
-    return [{"what": one.what, "why": one.why, "next_step": one.next_step} for one in table.unseen]
+def gaps_json(gaps: Iterable[Gap], reader: Reader) -> list[Json]:
+    return [{"what": one.what, "why": reader(one.why), "next_step": reader(one.next_step)} for one in gaps]
 
 
 def within(items: list[Any], room: int) -> Iterator[Any]:
+    """The first items, as many as take no more than `room` characters of JSON."""
     for item in items:
         room -= len(json.dumps(item, ensure_ascii=False, separators=(",", ":"))) + 1
         if room < 0:
@@ -164,7 +167,7 @@ def within(items: list[Any], room: int) -> Iterator[Any]:
         yield item
 
 
-def finding_json(finding: Finding) -> Json:
+def finding_json(finding: Finding, reader: Reader) -> Json:
     return {
         "cause": finding.cause,
         "severity": finding.severity,
@@ -174,11 +177,11 @@ def finding_json(finding: Finding) -> Json:
         "evidence": list(finding.evidence),
         "at": iso_time(finding.at),
         "check": finding.check and {"status": finding.check.status, "detail": finding.check.detail},
-        "remediation": finding.remediation,
+        "remediation": reader(finding.remediation),
     }
 
 
-def diagnosis_json(diagnosis: Diagnosis) -> Json:
+def diagnosis_json(diagnosis: Diagnosis, reader: Reader = SHELL) -> Json:
     service = diagnosis.service
     result: Json = {
         "success": True,
@@ -194,9 +197,9 @@ def diagnosis_json(diagnosis: Diagnosis) -> Json:
         "key_line": diagnosis.key_line,
         "key_context": list(diagnosis.key_context if diagnosis.is_unexplained else ()),
         "other_logs": list(diagnosis.other_logs),
-        "findings": [finding_json(finding) for finding in diagnosis.findings],
+        "findings": [finding_json(finding, reader) for finding in diagnosis.findings],
         "last_lines": list(diagnosis.last_lines),
-        "last_failure": diagnosis.last_failure and finding_json(diagnosis.last_failure),
+        "last_failure": diagnosis.last_failure and finding_json(diagnosis.last_failure, reader),
         "changes": [
             {
                 "kind": one.kind,
@@ -206,7 +209,7 @@ def diagnosis_json(diagnosis: Diagnosis) -> Json:
             }
             for one in diagnosis.changes
         ],
-        "warnings": list(diagnosis.warnings[:8]),
+        "warnings": list(map(reader, diagnosis.warnings[:8])),
     }
     if len(dumps(result)) > RESULT_LIMIT:
         result["truncated"] = True

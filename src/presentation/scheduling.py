@@ -1,5 +1,6 @@
 """Setting up the checks and removing them, as text and as JSON."""
 
+from ..domain.advice import Reader
 from ..domain.alerts.schedule import AlertSetup, SetupOutcome
 from .results import Json
 from .style import Style
@@ -23,7 +24,7 @@ _DONE: dict[SetupOutcome, str] = {
 }
 
 
-def setup_json(setup: AlertSetup) -> Json:
+def setup_json(setup: AlertSetup, reader: Reader) -> Json:
     result: Json = {
         "success": setup.outcome in _DONE,
         "outcome": setup.outcome,
@@ -31,11 +32,11 @@ def setup_json(setup: AlertSetup) -> Json:
         "files": [{"path": path, "text": text} for path, text in setup.files.items()],
         "commands": list(setup.commands),
         "crontab_line": setup.crontab_line,
-        "warnings": list(setup.warnings),
+        "warnings": list(map(reader, setup.warnings)),
     }
     if setup.outcome in _DONE:
-        return result | {"detail": _DONE[setup.outcome].format(what=setup.what)}
-    error, step = _NOT_DONE[setup.outcome]
+        return result | {"detail": reader(_DONE[setup.outcome]).format(what=setup.what)}
+    error, step = map(reader, _NOT_DONE[setup.outcome])
     return result | {"error": error, "next_step": f"{step} {setup.crontab_line}" if setup.crontab_line else step}
 
 
@@ -45,13 +46,13 @@ def render_setup_plan(plan: AlertSetup, style: Style) -> str:
     parts += [f"{style.paint(f'Write {path}:', 'bold')}\n{_indented(text)}" for path, text in plan.files.items()]
     if commands := "\n".join(plan.commands):
         parts.append(f"{style.paint('Run:', 'bold')}\n{_indented(commands)}")
-    return "\n\n".join([*parts, *(style.paint(style.wrap(one, "Warning: "), "yellow") for one in plan.warnings)])
+    return "\n\n".join([*parts, *(style.caution(one, "Warning: ") for one in plan.warnings)])
 
 
 def render_setup(setup: AlertSetup, style: Style) -> str:
     if setup.outcome in _DONE:
-        return style.wrap(setup_json(setup)["detail"], "")
-    return "\n\n".join(filter(None, [style.wrap(" ".join(_NOT_DONE[setup.outcome]), ""), setup.crontab_line]))
+        return style.advise(_DONE[setup.outcome].format(what=setup.what), "")
+    return "\n\n".join(filter(None, [style.advise(" ".join(_NOT_DONE[setup.outcome]), ""), setup.crontab_line]))
 
 
 def _indented(text: str) -> str:

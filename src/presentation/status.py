@@ -1,13 +1,13 @@
 """One service's condition, in the few words that an operator would use."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from ..domain.quantities import duration, size
+from ..domain.redaction import one_line, with_stand_ins
 from ..domain.services.observation import Schedule
 from ..domain.services.restarts import restarts_in_words
 from ..domain.services.service import Service
-from .style import in_words
+from .style import in_words, local_time
 
 _PORTS_SHOWN = 3
 
@@ -45,11 +45,22 @@ def details(service: Service, *, brief: bool = False) -> Iterator[str]:
 
 def mute_words(until: float) -> str:
     """In local time, and no wider than the table's last column at its narrowest."""
-    return f"muted till {datetime.fromtimestamp(until, UTC).astimezone():%b %d %H:%M}"
+    return f"muted till {local_time(until):%b %d %H:%M}"
 
 
 def ports_in_words(service: Service) -> str:
     return in_words(list(map(str, service.ports)), at_most=_PORTS_SHOWN)
+
+
+def program_of(service: Service) -> str:
+    """What it runs, without its arguments and made safe to show."""
+    program = service.program
+    return one_line(" ".join(filter(None, [program.interpreter, program.path, program.script])))
+
+
+def log_paths(service: Service) -> list[str]:
+    """The files that hold its log, made safe to show."""
+    return [one_line(with_stand_ins(path)) for path in dict.fromkeys((*service.log_paths, *service.extra_logs))]
 
 
 def _schedule(schedule: Schedule, *, running: bool) -> Iterator[str]:

@@ -1,17 +1,21 @@
-"""How text is laid out: colour, width and wrapping."""
+"""How text is put out: its colour, its width and its reader, and the wording of counts, lists and times."""
 
 import textwrap
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
 
-from attrs import frozen
+from ..domain.advice import SHELL, Reader
 
 _COLOURS = {"red": "31", "green": "32", "yellow": "33", "bold": "1", "dim": "2"}
 
 
-@frozen
-class Style:
+class Style(NamedTuple):
+    """`reader` renders advice for whoever reads the text."""
+
     colour: bool = False
     width: int = 80
+    reader: Reader = SHELL
 
     def paint(self, text: str, colour: str) -> str:
         return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if self.colour else text
@@ -29,6 +33,22 @@ class Style:
             break_on_hyphens=False,
         )
         return lines.replace("\0", " ")
+
+    def advise(self, advice: str, first: str) -> str:
+        """As `wrap`, for nurse's own advice. What a service logged is never passed here."""
+        return self.wrap(self.reader(advice), first)
+
+    def caution(self, advice: str, first: str) -> str:
+        return self.paint(self.advise(advice, first), "yellow")
+
+
+def style_for(program: str, *, colour: bool, width: int) -> Style:
+    """The style of a shell in which nurse is called `program`."""
+    return Style(colour, width, Reader(program))
+
+
+def local_time(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC).astimezone()
 
 
 def counted(number: int, noun: str) -> str:

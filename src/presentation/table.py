@@ -1,13 +1,16 @@
-"""The table of services as plain text, within 80 columns."""
+"""The table of services as plain text, within 80 columns, and the sentences that sum it up.
 
+Those say "No problems" only where that is known.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from unicodedata import east_asian_width
 
 from ..domain.services.service import Health, Service
 from ..domain.services.table import Table
 from .status import details, mute_words
-from .style import Style, counted
-from .summary import conclusion, coverage, gaps
+from .style import Style, counted, in_words
 
 _Row = tuple[tuple[str, str, str], Sequence[str], str]
 """A row's fixed cells, the phrases of its last column, and its colour."""
@@ -19,10 +22,12 @@ _DETAIL_WIDTH = len("dependency_unreachable,")
 """The last column is never narrower, so that a cause stays on its service's line."""
 _GAP = "  "
 
+_NAMED = 3
+
 
 def render_table(table: Table, style: Style, *, only_problems: bool = False, limit: int | None = None) -> str:
     """With a `limit`, so many services are shown, and as many from elsewhere."""
-    style = Style(style.colour, min(style.width, _WIDEST))
+    style = style._replace(width=min(style.width, _WIDEST))
     rows = [row for service in (*table.services[:limit], *table.elsewhere[:limit]) for row in _rows(service)]
     lines = list(_laid_out([_HEADER, *rows], style)) if rows else []
     if hidden := sum(len(group) - len(group[:limit]) for group in (table.services, table.elsewhere)):
@@ -36,7 +41,7 @@ def render_summary(table: Table, style: Style, lead: str = "") -> str:
     lines = [style.wrap(f"{lead}{conclusion(table)}", "")]
     if covered := coverage(table):
         lines.append(style.paint(style.wrap(covered, ""), "dim"))
-    return "\n".join([*lines, *(style.paint(style.wrap(text, label), "yellow") for label, text in gaps(table))])
+    return "\n".join([*lines, *(style.caution(text, label) for label, text in _gaps(table))])
 
 
 def _rows(service: Service) -> Iterator[_Row]:
@@ -77,3 +82,43 @@ def _packed(phrases: Sequence[str], width: int) -> list[str]:
 
 def _width(text: str) -> int:
     return len(text) if text.isascii() else sum(2 if east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def overview(table: Table) -> str:
+    return f"{conclusion(table)} {coverage(table)}".strip()
+
+
+def conclusion(table: Table) -> str:
+    problems = sum(service.problem for service in table.services)
+    gaps = [f"{counted(len(table.unverified), 'service')} could not be verified"] if table.unverified else []
+    if table.unseen:
+        gaps.append(f"{in_words([one.what for one in table.unseen], at_most=_NAMED)} could not be looked at")
+    found = [counted(problems, "problem")] if problems else []
+    if table.elsewhere:
+        keys = in_words([service.key for service in table.elsewhere], at_most=_NAMED)
+        found.append(f"{counted(len(table.elsewhere), 'problem')} elsewhere ({keys})")
+    if found:
+        return f"{'; '.join([' and '.join(found), *gaps])}."
+    if gaps:
+        return f"Not all is known to be well: {', and '.join(gaps)}."
+    return "No problems." if table.anything_read else "No supervisor could be read."
+
+
+def coverage(table: Table) -> str:
+    said = [f"at {in_words(table.covered)}"] if table.covered else []
+    said += [f"for problems in {in_words(table.skimmed)}"] if table.skimmed else []
+    here = f"Looked {', and '.join(said)}." if said else ""
+    hosts = in_words([one.host for one in table.hosts if one.host and one.answered], at_most=_NAMED)
+    return f"{here} {'Also asked' if here else 'Asked'} {hosts}.".strip() if hosts else here
+
+
+def _gaps(table: Table) -> Iterator[tuple[str, str]]:
+    """A label and a paragraph for each reason that services are unverified, and for each thing unseen."""
+    by_doubt: defaultdict[str, list[str]] = defaultdict(list)
+    for service in table.services:
+        if doubt := service.doubt:
+            by_doubt[doubt].append(service.short_name)
+    for doubt, names in by_doubt.items():
+        yield "Unverified: ", f"{in_words(names, at_most=_NAMED)}. {doubt}"
+    for one in table.unseen:
+        yield "Not seen: ", f"{one.what}. {one}"

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from agent_nurse import Nurse, NurseError, bootstrap
 from agent_nurse.domain import DoctorItem, Event, Excerpt, ExcerptLine, Gap, Mute, Table, Timeline
-from agent_nurse.entrypoints.hermes import slash
-from agent_nurse.presentation.chat import past, services
-from agent_nurse.presentation.chat.request import Request
+from agent_nurse.entrypoints.hermes import commands
+from agent_nurse.presentation.chat import replies
+from agent_nurse.presentation.chat.request import ChatRequest
 from support.fakes import FakeClock, FakeSupervisor, crashed, service
 from support.hosts import connect
 
@@ -47,7 +47,7 @@ def safe(reply):
 
 
 def ask(text):
-    return safe(slash.reply(text, lambda: [DoctorItem("routes", "fail", "Run `nurse check`.")]))
+    return safe(commands.reply(text, lambda: [DoctorItem("routes", "fail", "Run `nurse check`.")]))
 
 
 def test_a_problem_has_its_cause_one_line_of_evidence_and_the_next_step(pm2):
@@ -75,7 +75,7 @@ def test_what_is_unverified_unseen_or_muted_is_said():
     unseen = Gap(what="system units", why="The bus refused.", next_step="Run `nurse doctor`.")
     table = Table(services=(service(state="unknown"),), unverified=("pm2:api",), unseen=(unseen,), covered=("pm2",))
     mutes = [Mute(service="pm2:api", until=NOON)]
-    for reply in (services.overview_reply(table, (), mutes), services.list_reply(table, mutes)):
+    for reply in (replies.overview_reply(table, (), mutes), replies.list_reply(table, mutes)):
         assert "No problems" not in safe(reply)
         assert "Unverified: `pm2:api`. Its supervisor does not say" in reply
         assert "Not seen: system units. The bus refused. Run `/nurse doctor`." in reply
@@ -87,7 +87,7 @@ def test_when_nothing_else_fits_what_is_not_known_is_still_counted():
     rows = [one(f"{n}{long}", doubts=(f"{n} {long}",)) for one in (crashed, service) for n in range(200)]
     unseen = tuple(Gap(what=long, why=long, next_step=long) for _ in range(50))
     table = Table(services=tuple(rows), unseen=unseen, warnings=(long,))
-    reply = safe(services.overview_reply(table, (), [Mute(service=long, until=NOON)] * 50))
+    reply = safe(replies.overview_reply(table, (), [Mute(service=long, until=NOON)] * 50))
     assert [label for label in ("more problems", "Unverified: ", "Not seen: ", "Muted: ") if label not in reply] == []
 
 
@@ -142,7 +142,7 @@ def test_every_example_in_the_help_is_understood(pm2):
 
 @pytest.mark.parametrize("fault", [NurseError(HOSTILE, HOSTILE), OSError(HOSTILE * 999)])
 def test_errors_are_quoted_too(monkeypatch, mocker, fault):
-    monkeypatch.setattr(slash, "current_nurse", mocker.Mock(side_effect=fault))
+    monkeypatch.setattr(commands, "current_nurse", mocker.Mock(side_effect=fault))
     assert "everyone" in ask("")
 
 
@@ -158,7 +158,7 @@ def test_whatever_is_typed_gets_a_safe_answer(pm2, words):
 def test_a_log_has_its_days_times_and_repeats():
     lines = (ExcerptLine(text="a  *b*", at=NOON), ExcerptLine(text="c", at=NOON + 4 * 3600, count=3))
     excerpt = Excerpt(service=service(), lines=lines, warnings=("One file was not read.",))
-    assert safe(past.logs_reply(excerpt, Request(command="logs", since="1d"))).splitlines() == [
+    assert safe(replies.logs_reply(excerpt, ChatRequest(command="logs", since="1d"))).splitlines() == [
         *("Last 2 lines of `pm2:api`, since `1d`:", ""),
         *("Fri Jan 15 (JST)", "21:00:00 `a  *b*`", ""),
         *("Sat Jan 16 (JST)", "01:00:00 `c` (x3)", ""),
@@ -168,7 +168,7 @@ def test_a_log_has_its_days_times_and_repeats():
 
 def test_a_long_log_keeps_its_newest_lines_and_counts_the_others():
     lines = tuple(ExcerptLine(text=f"{number} {HOSTILE * 9}") for number in range(1000))
-    reply = safe(past.logs_reply(Excerpt(service=service(), lines=lines), Request(command="logs")))
+    reply = safe(replies.logs_reply(Excerpt(service=service(), lines=lines), ChatRequest(command="logs")))
     shown = re.findall(r"(?m)^`(\d+) ", reply)
     assert shown[-1] == "999"
     assert f"{1000 - len(shown)} older lines did not fit" in reply
@@ -179,7 +179,7 @@ def test_a_long_timeline_keeps_its_crashes():
     crash = Event(at=NOON + 99.5, service=f"pm2:{HOSTILE}", kind="crashed", cause="port_in_use", detail=HOSTILE)
     events = tuple(sorted([*starts, crash], key=lambda event: event.at))
     reply = safe(
-        past.timeline_reply(Timeline(since=NOON, until=NOON + 600, events=events), Request(command="timeline"))
+        replies.timeline_reply(Timeline(since=NOON, until=NOON + 600, events=events), ChatRequest(command="timeline"))
     )
     assert reply.startswith("All services, Jan 15 21:00 JST to Jan 15 21:10 JST.")
     assert "crashed: port_in_use" in reply

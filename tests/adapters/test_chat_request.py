@@ -3,7 +3,7 @@
 import pytest
 
 from agent_nurse import NurseError
-from agent_nurse.presentation.chat.request import Request, parse
+from agent_nurse.presentation.chat.request import ChatRequest, parse
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from agent_nurse.presentation.chat.request import Request, parse
     ],
 )
 def test_commands(typed, command, fields):
-    assert parse(typed) == Request(command=command, **fields)
+    assert parse(typed) == ChatRequest(command=command, **fields)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_commands(typed, command, fields):
 )
 def test_each_way_to_narrow_a_log(spellings, fields):
     for spelling in spellings:
-        assert parse(f"logs api {spelling}") == Request(command="logs", service="api", **fields), spelling
+        assert parse(f"logs api {spelling}") == ChatRequest(command="logs", service="api", **fields), spelling
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_nurse.presentation.chat_text import prose, quoted
+from agent_nurse.presentation.chat.layout import prose, quoted
 
 BREAK = "\N{ZERO WIDTH SPACE}"
 

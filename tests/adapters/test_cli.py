@@ -7,7 +7,9 @@ from functools import partial
 
 import pytest
 
-from agent_nurse import __version__
+from agent_nurse import Nurse, __version__, builtin_supervisors
+from agent_nurse.domain import ACTIONS
+from agent_nurse.entrypoints.cli import arguments
 from agent_nurse.entrypoints.cli.main import main
 from support.fakes import RECORDINGS
 
@@ -68,6 +70,25 @@ def test_version(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
     assert capsys.readouterr().out == f"nurse {__version__}\n"
+
+
+def loaded_by(*words, **options):
+    """The modules that the command has imported by its end."""
+    program = "import atexit, sys; from agent_nurse.entrypoints.cli import run; "
+    program += "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); run()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, *words], capture_output=True, text=True, check=True, **options
+    )
+    return {name.removeprefix("agent_nurse.") for name in done.stderr.split()}
+
+
+@pytest.mark.parametrize("words", [["--version"], ["--help"], ["repair", "--help"]])
+def test_help_and_the_version_load_nothing_of_the_core(words):
+    assert not loaded_by(*words) & {"attr", "domain", "presentation", "bootstrap", "logging"}
+
+
+def test_the_grammar_knows_the_built_in_supervisors_and_the_actions():
+    assert (Nurse(builtin_supervisors()).supervisor_names, ACTIONS) == (arguments.SUPERVISORS, arguments.ACTIONS)
 
 
 def test_the_demo_needs_no_supervisor(capsys, monkeypatch):

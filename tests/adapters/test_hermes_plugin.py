@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from agent_nurse import __version__, bootstrap
 from agent_nurse.adapters.store.snapshots import FileSnapshots
 from agent_nurse.entrypoints.hermes import briefing, commands, needs_attrs, register
-from agent_nurse.entrypoints.mcp.sdk import REQUIREMENT
+from agent_nurse.entrypoints.mcp import REQUIREMENT
 from agent_nurse.presentation.tools import TOOLS
 from support.box import ROOT
 from support.fakes import FakeSupervisor, crashed

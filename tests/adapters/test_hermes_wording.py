@@ -9,7 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from agent_nurse import bootstrap
-from agent_nurse.entrypoints.hermes import commands, plugin, wording
+from agent_nurse.domain import Diagnosis, Event, Finding, Gap, Table, Timeline
+from agent_nurse.entrypoints.hermes import commands, tools
+from agent_nurse.presentation.chat import HERMES
+from agent_nurse.presentation.diagnosis import render_diagnosis
+from agent_nurse.presentation.results import RESULT_LIMIT, diagnosis_json, dumps, table_json
+from agent_nurse.presentation.style import Style
+from agent_nurse.presentation.timeline import render_timeline, timeline_json
 from support.fakes import FakeSupervisor, crashed
 
 LOGGED = "licence expired, see `nurse doctor`"
@@ -47,7 +53,7 @@ def shell(capsys):
 
 def test_every_surface_rewords_the_advice_and_not_the_evidence(shell):
     for shown in (
-        plugin._reader("service_triage")({"service": "api"}),
+        tools.handler_of("service_triage")({"service": "api"}),
         shell("triage"),
         shell("triage", "api", "--json"),
     ):
@@ -63,14 +69,32 @@ def test_in_a_chat_advice_names_the_slash_command(typed):
     assert "`licence expired, see 'nurse doctor'`" in shown
 
 
-@pytest.mark.parametrize(("key", "field"), [("lines", "text"), ("events", "detail")])
-def test_a_log_and_a_timeline_are_left_as_they_were_logged(key, field):
-    rows = [{field: LOGGED}, {field: "$ nurse list"}]
-    result = {"success": True, key: rows, "warnings": ["Run `nurse doctor`."]}
-    text = "\n".join(row[field] for row in rows)
-    reworded = result | {"warnings": ["Run `hermes nurse doctor`."]}
-    assert wording.reword(result, text) == (reworded, text)
-    assert json.loads(wording.tool_result(json.dumps(result))) == reworded
+def test_a_log_is_left_as_it_was_logged(shell):
+    for shown in (
+        tools.handler_of("service_logs")({"service": "api"}),
+        shell("logs", "api"),
+        shell("logs", "api", "--json"),
+    ):
+        assert LOGGED in shown
+
+
+def test_the_same_command_is_reworded_as_advice_and_not_as_a_timelines_entry():
+    gap = Gap(what="pm2", why="It hangs.", next_step="Run `nurse doctor`.")
+    timeline = Timeline(
+        since=0, until=9, events=(Event(at=1, service="pm2:api", kind="crashed", detail=LOGGED),), unseen=(gap,)
+    )
+    for shown in (
+        json.dumps(timeline_json(timeline, HERMES, fit=True)),
+        render_timeline(timeline, Style(width=200, reader=HERMES)),
+    ):
+        assert LOGGED in shown
+        assert "Run `hermes nurse doctor`." in shown
+
+
+def test_a_result_is_cut_to_fit_after_its_advice_has_grown():
+    gaps = tuple(Gap(what=f"host{number}", why="No.", next_step="Run `nurse doctor`.") for number in range(115))
+    shown = dumps(table_json(Table(services=(), unseen=gaps), HERMES, fit=True))
+    assert (len(shown) <= RESULT_LIMIT, "`hermes nurse doctor`" in shown, "`nurse" in shown) == (True, True, False)
 
 
 def test_usage_errors_and_the_demo(shell):
@@ -88,6 +112,9 @@ def test_a_bad_recording(shell, tmp_path):
 
 
 def test_log_text_in_an_explanation_is_left_alone():
-    result = {"explanation": "It threw `nurse is out`.", "remediation": "Run `nurse`, or `nursery`."}
-    reworded, text = wording.reword(result, " ".join(result.values()))
-    assert text == " ".join(reworded.values()) == "It threw `nurse is out`. Run `hermes nurse`, or `nursery`."
+    said = {"explanation": "It threw `nurse is out`.", "remediation": "Run `nurse`, or `nursery`."}
+    finding = Finding(cause="uncaught_exception", severity="critical", confidence=0.9, evidence=(), **said)
+    diagnosis = Diagnosis(service=None, up=False, findings=(finding,))
+    for shown in (json.dumps(diagnosis_json(diagnosis, HERMES)), render_diagnosis(diagnosis, Style(reader=HERMES))):
+        assert "It threw `nurse is out`." in shown
+        assert "Run `hermes nurse`, or `nursery`." in shown

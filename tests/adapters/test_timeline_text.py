@@ -4,9 +4,8 @@ import pytest
 
 from agent_nurse.domain import Event, Timeline
 from agent_nurse.presentation.results import RESULT_LIMIT, dumps
-from agent_nurse.presentation.strips import render_timeline
 from agent_nurse.presentation.style import Style
-from agent_nurse.presentation.timeline import timeline_json
+from agent_nurse.presentation.timeline import render_timeline, timeline_json
 
 NOW = 1_800_000_000
 

@@ -1,10 +1,13 @@
-"""The plugin's part of Hermes' configuration, read afresh so that a change needs no restart."""
+"""The plugin's settings and state folder in Hermes. Both are read afresh, so that a change needs no restart."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ...domain.stalls.routes import Leader, Route, not_independent, parse_routes
+from ..store.files import state_folder
 
 CAPABILITIES = {"llm.provider_override": "allow_provider_override", "llm.model_override": "allow_model_override"}
 
@@ -16,6 +19,8 @@ def _dig(value: object, *keys: str) -> Any:
 
 
 class Settings:
+    """The routes to peers, and what Hermes' configuration allows of them."""
+
     def __init__(self, config: Mapping[str, Any], routes: object = None) -> None:
         self._config = config
         self._entry = _dig(config, "plugins", "entries", "nurse")
@@ -72,3 +77,14 @@ def _canonical(provider: str) -> str:
 
         return str(normalize_provider(provider))
     return provider
+
+
+def state_dir() -> Path:
+    """That of the profile which is active now. One gateway process can serve several."""
+    environ = dict(os.environ)
+    with suppress(ImportError):
+        from hermes_constants import get_hermes_home
+
+        if (home := Path(get_hermes_home())) != Path.home() / ".hermes":
+            environ["HERMES_HOME"] = str(home)
+    return state_folder(environ)

@@ -1,4 +1,8 @@
-"""The `nurse` command."""
+"""The `nurse` command.
+
+`main`, `arguments` and `streams` answer `--help` and `--version`. So they import nothing else of nurse's, nor attrs or
+typing, until a command is run.
+"""
 
 import gc
 

@@ -1,14 +1,19 @@
-"""The command line's grammar."""
+"""The command line's grammar. Only the parser of the command that was typed is built."""
 
 import argparse
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
-from ... import __version__
-from ...domain import ACTIONS
-from ...nurse import Nurse
-from ...presentation.style import in_words
+from ...version import __version__
 
+# The lists in bootstrap and in the domain take several times longer to import than help takes to print.
+SUPERVISORS = ("pm2", "systemd", "docker", "supervisord")
+ACTIONS = ("restart", "start", "stop", "reload", "reset-failed")
+
+_ABOUT = (
+    f"See, diagnose and repair {', '.join(SUPERVISORS[:-1])} and {SUPERVISORS[-1]} services. "
+    "With no command, list them; with only a service's name, diagnose it."
+)
 _EXIT_STATUS = (
     "Exit status: 0 it did its job (a dead service included), 1 it could not or would not, 2 wrong usage, "
     "3 with --strict, not all is known to be well."
@@ -18,199 +23,229 @@ _REPLAYED = ("list", "triage", "logs", "timeline", "repair")
 _LEADING = ("--json", "--verbose", "-v", "--strict")
 
 
+class _Argument:
+    """What `add_argument` is given. Of a command's `exclusive` ones, only one may be typed."""
+
+    def __init__(self, *names: str, exclusive: bool = False, **settings: object) -> None:
+        self.names, self.exclusive, self.settings = names, exclusive, settings
+
+
+def _flag(name: str, meaning: str, *, exclusive: bool = False) -> _Argument:
+    return _Argument(name, action="store_true", help=meaning, exclusive=exclusive)
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("expected a whole number above 0")
     return int(text)
 
 
-def _build(prog: str) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    supervisors = Nurse.local().supervisor_names
-    parser = argparse.ArgumentParser(
-        prog=prog,
-        description=f"See, diagnose and repair {in_words(supervisors)} services. "
-        "With no command, list them; with only a service's name, diagnose it.",
-        epilog=_EXIT_STATUS,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action="version", version=f"nurse {__version__}")
-    parser.add_argument("--replay", metavar="RECORDING", help="answer from a recording instead of this machine")
-    parser.add_argument("-v", "--verbose", action="store_true", help=_VERBOSE)
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+_JSON = _flag("--json", "print JSON")
+_SERVICE = _Argument("service", metavar="SERVICE")
+_ANY_SERVICE = _Argument("service", metavar="SERVICE", nargs="?")
+_SYSTEM = _flag("--system", "include the system's own services")
+_STRICT = _flag("--strict", "exit 3 on any problem, or anything unverified")
+_YES = _flag("--yes", "do not ask; for an operator's own scripts", exclusive=True)
+_HOST = _Argument("--host", metavar="NAME", default="all", help="one host of config.toml, local, or all (default)")
+_SPAN = (
+    _Argument("--since", metavar="T", help="10m, 2h or 3d ago; 03:15; or an ISO date or time"),
+    _Argument("--until", metavar="T", help="as --since"),
+)
+_LISTING = (
+    _flag("--problems", "only services that are down or failing"),
+    _Argument("--supervisor", choices=("all", *SUPERVISORS), default="all"),
+    *(_HOST, _SYSTEM, _STRICT),
+)
 
-    def command(name: str, summary: str, *, reports: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        sub.add_argument("--replay", default=argparse.SUPPRESS, help=argparse.SUPPRESS)
-        sub.add_argument("-v", "--verbose", action="store_true", default=argparse.SUPPRESS, help=_VERBOSE)
-        sub.set_defaults(json=False)
-        if reports:
-            sub.add_argument("--json", action="store_true", help="print JSON")
-        return sub
-
-    def system(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("--system", action="store_true", help="include the system's own services")
-
-    def strict(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("--strict", action="store_true", help="exit 3 on any problem, or anything unverified")
-
-    def host(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument(
-            "--host", metavar="NAME", default="all", help="one host of config.toml, local, or all (default)"
-        )
-
-    def listing(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("--problems", action="store_true", help="only services that are down or failing")
-        sub.add_argument("--supervisor", choices=("all", *supervisors), default="all")
-        host(sub)
-        system(sub)
-        strict(sub)
-
-    listing(command("list", "show every service and its health, problems first"))
-
-    sub = command("status", "as list or, with a SERVICE, as triage")
-    sub.add_argument("service", metavar="SERVICE", nargs="?")
-    sub.set_defaults(lines=None, log=None, explain=False, running=False, exit_code=None)
-    listing(sub)
-
-    sub = command("triage", "say why a service is down or failing; with no SERVICE, every problem")
-    sub.add_argument("service", metavar="SERVICE", nargs="?")
-    sub.add_argument("--lines", metavar="N", type=_count, help="recent log lines to read (default 120, at most 1000)")
-    strict(sub)
-    sub.add_argument("--log", metavar="FILE", help="diagnose a saved log instead, or standard input with -")
-    sub.add_argument("--exit-code", metavar="N", type=int, help="with --log: the code that the process exited with")
-    sub.add_argument("--explain", action="store_true", help="show why each candidate cause ranked as it did")
-    sub.add_argument("--running", action="store_true", help="with --log: the process has not died")
-    host(sub)
-    system(sub)
-
-    def span(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("--since", metavar="T", help="10m, 2h or 3d ago; 03:15; or an ISO date or time")
-        sub.add_argument("--until", metavar="T", help="as --since")
-
-    sub = command("logs", "show or search one service's log, redacted, with repeats folded")
-    sub.add_argument("service", metavar="SERVICE")
-    span(sub)
-    sub.add_argument("--grep", metavar="TEXT", help="only lines that hold this literal text")
-    sub.add_argument("-n", "--lines", metavar="N", type=_count, help="how many of the newest to show (default 100)")
-
-    sub = command("timeline", "show starts, stops, crashes, repairs and boots, by default of the last 12 hours")
-    sub.add_argument("service", metavar="SERVICE", nargs="?")
-    span(sub)
-    host(sub)
-    system(sub)
-
-    sub = command("repair", "restart, start, stop, reload or reset one service, under guards")
-    sub.add_argument("service", metavar="SERVICE")
-    sub.add_argument("action", metavar="ACTION", choices=ACTIONS, help=", ".join(ACTIONS))
-    consent = sub.add_mutually_exclusive_group()
-    consent.add_argument("--yes", action="store_true", help="do not ask; for an operator's own scripts")
-    consent.add_argument("--plan", action="store_true", help="only show the plan, with a token for `approve`")
-
-    sub = command("approve", "make a repair that was planned earlier, under the same guards")
-    sub.add_argument("token", metavar="TOKEN", help="from `repair --plan`; it works once, for 15 minutes")
-    sub.add_argument("--yes", action="store_true", help="do not ask; for an operator's own scripts")
-
-    sub = command("history", "show past repairs, refusals and denials")
-    sub.add_argument("service", metavar="SERVICE", nargs="?")
-    sub.add_argument("--limit", metavar="N", type=_count, default=20, help="how many to show (default 20)")
-
-    sub = command("record", "save what nurse sees, redacted, for --replay")
-    sub.add_argument("services", metavar="SERVICE", nargs="*", help="record only these services' logs")
-    sub.add_argument("-o", "--output", metavar="FILE", required=True, help="compressed if it ends in .gz")
-    system(sub)
-
-    sub = command("check", "print what went down or came back since the last check, and nothing else")
-    sub.add_argument("--notify", action="store_true", help="send it through the [notify] channels of config.toml")
-    system(sub)
-
-    sub = command("alerts", "make checks run by themselves, send a test message, or stop the checks")
-    sub.add_argument("step", choices=("setup", "test", "remove"))
-    sub.add_argument(
-        "--via", choices=("systemd", "hermes"), help="with setup: the scheduler; by default the first here"
-    )
-    sub.add_argument("--yes", action="store_true", help="do not ask; for an operator's own scripts")
-
-    sub = command("mute", "send no alerts about a service for a while; with no arguments, show the mutes")
-    sub.add_argument("service", metavar="SERVICE", nargs="?")
-    sub.add_argument("duration", metavar="DURATION", nargs="?", help="such as 30m, 2h or 3d")
-    command("unmute", "end a mute early").add_argument("service", metavar="SERVICE")
-
-    sub = command("hosts", "show whether each host of config.toml answers, or copy nurse to one")
-    sub.add_argument("step", nargs="?", choices=("install",))
-    sub.add_argument("name", metavar="NAME", nargs="?", help="with install: the host")
-    sub.add_argument("--yes", action="store_true", help="do not ask; for an operator's own scripts")
-
-    sub = command("serve", "answer one request of another nurse, which runs this over ssh", reports=False)
-    sub.add_argument("--read-only", action="store_true", help="refuse every repair")
-
-    sub = command("metrics", "print this machine's health in Prometheus' text format", reports=False)
-    sub.add_argument("-o", "--output", metavar="FILE", help="replace this file, in one step, instead")
-    system(sub)
-
-    command("doctor", "say what works on this machine, and how to mend the rest")
-    command("mcp", "serve the tools over MCP on standard input and output", reports=False)
-    command("demo", "show a table and a diagnosis from a packaged recording")
-    return parser, dict(commands.choices)
+_COMMANDS: dict[str, tuple[str, *tuple[_Argument, ...]]] = {
+    "list": ("show every service and its health, problems first", _JSON, *_LISTING),
+    "status": ("as list or, with a SERVICE, as triage", _JSON, _ANY_SERVICE, *_LISTING),
+    "triage": (
+        "say why a service is down or failing; with no SERVICE, every problem",
+        _JSON,
+        _ANY_SERVICE,
+        _Argument("--lines", metavar="N", type=_count, help="recent log lines to read (default 120, at most 1000)"),
+        _STRICT,
+        _Argument("--log", metavar="FILE", help="diagnose a saved log instead, or standard input with -"),
+        _Argument("--exit-code", metavar="N", type=int, help="with --log: the code that the process exited with"),
+        _flag("--explain", "show why each candidate cause ranked as it did"),
+        _flag("--running", "with --log: the process has not died"),
+        _HOST,
+        _SYSTEM,
+    ),
+    "logs": (
+        "show or search one service's log, redacted, with repeats folded",
+        _JSON,
+        _SERVICE,
+        *_SPAN,
+        _Argument("--grep", metavar="TEXT", help="only lines that hold this literal text"),
+        _Argument("-n", "--lines", metavar="N", type=_count, help="how many of the newest to show (default 100)"),
+    ),
+    "timeline": (
+        "show starts, stops, crashes, repairs and boots, by default of the last 12 hours",
+        _JSON,
+        _ANY_SERVICE,
+        *_SPAN,
+        _HOST,
+        _SYSTEM,
+    ),
+    "repair": (
+        "restart, start, stop, reload or reset one service, under guards",
+        _JSON,
+        _SERVICE,
+        _Argument("action", metavar="ACTION", choices=ACTIONS, help=", ".join(ACTIONS)),
+        _YES,
+        _flag("--plan", "only show the plan, with a token for `approve`", exclusive=True),
+    ),
+    "approve": (
+        "make a repair that was planned earlier, under the same guards",
+        _JSON,
+        _Argument("token", metavar="TOKEN", help="from `repair --plan`; it works once, for 15 minutes"),
+        _YES,
+    ),
+    "history": (
+        "show past repairs, refusals and denials",
+        _JSON,
+        _ANY_SERVICE,
+        _Argument("--limit", metavar="N", type=_count, default=20, help="how many to show (default 20)"),
+    ),
+    "record": (
+        "save what nurse sees, redacted, for --replay",
+        _JSON,
+        _Argument("services", metavar="SERVICE", nargs="*", help="record only these services' logs"),
+        _Argument("-o", "--output", metavar="FILE", required=True, help="compressed if it ends in .gz"),
+        _SYSTEM,
+    ),
+    "check": (
+        "print what went down or came back since the last check, and nothing else",
+        _JSON,
+        _flag("--notify", "send it through the [notify] channels of config.toml"),
+        _SYSTEM,
+    ),
+    "alerts": (
+        "make checks run by themselves, send a test message, or stop the checks",
+        _JSON,
+        _Argument("step", choices=("setup", "test", "remove")),
+        _Argument("--via", choices=("systemd", "hermes"), help="with setup: the scheduler; by default the first here"),
+        _YES,
+    ),
+    "mute": (
+        "send no alerts about a service for a while; with no arguments, show the mutes",
+        _JSON,
+        _ANY_SERVICE,
+        _Argument("duration", metavar="DURATION", nargs="?", help="such as 30m, 2h or 3d"),
+    ),
+    "unmute": ("end a mute early", _JSON, _SERVICE),
+    "hosts": (
+        "show whether each host of config.toml answers, or copy nurse to one",
+        _JSON,
+        _Argument("step", nargs="?", choices=("install",)),
+        _Argument("name", metavar="NAME", nargs="?", help="with install: the host"),
+        _YES,
+    ),
+    "serve": (
+        "answer one request of another nurse, which runs this over ssh",
+        _flag("--read-only", "refuse every repair"),
+    ),
+    "metrics": (
+        "print this machine's health in Prometheus' text format",
+        _Argument("-o", "--output", metavar="FILE", help="replace this file, in one step, instead"),
+        _SYSTEM,
+    ),
+    "doctor": ("say what works on this machine, and how to mend the rest", _JSON),
+    "mcp": ("serve the tools over MCP on standard input and output",),
+    "demo": ("show a table and a diagnosis from a packaged recording", _JSON),
+}
+"""Each command's summary, and then its arguments."""
 
 
 def parse(argv: Sequence[str] | None, prog: str = "nurse") -> argparse.Namespace:
-    """The options that `argv` gives. `prog` is the command's name in usage and help."""
-    words = list(sys.argv[1:] if argv is None else argv)
-    parser, commands = _build(prog)
-    words, named = _command_first(words, commands)
+    """The options that `argv` gives. `prog` is the command's name in usage and help.
+
+    `command` is followed by any step, as in "alerts test". `maybe_command` is true if `service` stood where a command
+    would, and so may be a misspelt one.
+    """
+    command, words, named = _command_in(list(sys.argv[1:] if argv is None else argv))
+    if command is None:
+        return _general_parser(prog, with_commands="--version" not in words).parse_args(words)
+    parser = _command_parser(prog, command)
     options = parser.parse_args(words)
-    is_clear = named or "/" in (options.service or "")  # Nobody types web1/api for a command.
-    options.unknown_command = None if is_clear else _unknown_command(options.service or "", list(commands), prog)
-    if options.command == "status":
-        options.command = "list" if options.service is None else "triage"
-    if options.replay is not None and options.command not in _REPLAYED:
-        commands[options.command].error(f"--replay works with {in_words(_REPLAYED)}")
-    if options.command == "mute" and options.service is not None and options.duration is None:
-        commands["mute"].error("say for how long, such as 2h: a mute always ends by itself")
-    if options.command == "hosts" and options.step and not options.name:
-        commands["hosts"].error("say which host to install on")
-    if getattr(options, "step", None):
-        options.command = f"{options.command} {options.step}"
+    if command == "status":
+        options = argparse.Namespace(**vars(_command_parser(prog, "triage").parse_args([])) | vars(options))
+        command = "list" if options.service is None else "triage"
+    if clash := _clash(command, options):
+        parser.error(clash)
+    options.command = f"{command} {options.step}" if getattr(options, "step", None) else command
+    options.maybe_command = not named and "/" not in (options.service or "")  # Nobody types web1/api for a command.
     _put_the_host_first(options)
-    if options.replay is not None and options.command == "repair" and options.yes:
-        commands["repair"].error("a recording can only show a plan, so --replay does not go with --yes")
-    if options.command == "record" and options.output == "-":
-        commands["record"].error("a recording is written to a file, not to standard output")
-    if options.command == "triage" and (clash := _triage_clash(options)):
-        commands["triage"].error(clash)
     return options
 
 
-def _put_the_host_first(options: argparse.Namespace) -> None:
-    """`api --host web1` means `web1/api`."""
-    host, service = getattr(options, "host", "all"), getattr(options, "service", None)
-    if service and host not in ("all", "local") and not service.startswith(f"{host}/"):
-        options.service = f"{host}/{service}"
+def command_hint(word: str, prog: str) -> str:
+    """What to add if `word` turns out to be no service either."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word[:80], list(_COMMANDS), n=1)
+    hint = f"did you mean `{prog} {close[0]}`?" if close else f"`{prog} --help` lists those."
+    return f"It is no command either; {hint}"
 
 
-def _command_first(words: list[str], commands: Container[str]) -> tuple[list[str], bool]:
-    """The words with a command at their head, and False if it is `triage` only because a word is no command.
+def _command_in(words: list[str]) -> tuple[str | None, list[str], bool]:
+    """The command, its words, and False if it is `triage` only because a word is no command.
 
-    Options that every command takes may come before it, and the command is `list` if nothing is named.
+    Options that every command takes may come before it. It is `list` if nothing is named, and None for a request for
+    help or the version.
     """
     count = 0
     while count < len(words) and (words[count] in _LEADING or words[count].partition("=")[0] == "--replay"):
         count += 2 if words[count] == "--replay" else 1
     leading, rest = words[:count], words[count:]
-    if rest and rest[0] in commands:
-        return [rest[0], *leading, *rest[1:]], True
+    if rest and rest[0] in _COMMANDS:
+        return rest[0], [*leading, *rest[1:]], True
     if rest and not rest[0].startswith("-"):
-        return ["triage", *words], False
-    return (words if rest and rest[0] in ("-h", "--help", "--version") else ["list", *words]), True
+        return "triage", words, False
+    return (None, rest[:1], True) if rest and rest[0] in ("-h", "--help", "--version") else ("list", words, True)
 
 
-def _unknown_command(word: str, commands: Sequence[str], prog: str) -> str:
-    """What to add if `word` turns out to be no service either."""
-    from difflib import get_close_matches
+def _general_parser(prog: str, *, with_commands: bool) -> argparse.ArgumentParser:
+    """The parser that prints help or the version, and exits."""
+    parser = argparse.ArgumentParser(prog=prog, description=_ABOUT, epilog=_EXIT_STATUS)
+    parser.add_argument("--version", action="version", version=f"nurse {__version__}")
+    parser.add_argument("--replay", metavar="RECORDING", help="answer from a recording instead of this machine")
+    parser.add_argument("-v", "--verbose", action="store_true", help=_VERBOSE)
+    if with_commands:
+        commands = parser.add_subparsers(metavar="COMMAND")
+        for name, (summary, *_) in _COMMANDS.items():
+            commands.add_parser(name, help=summary, add_help=False)
+    return parser
 
-    close = get_close_matches(word[:80], commands, n=1)
-    hint = f"did you mean `{prog} {close[0]}`?" if close else f"`{prog} --help` lists those."
-    return f"It is no command either; {hint}"
+
+def _command_parser(prog: str, command: str) -> argparse.ArgumentParser:
+    summary, *arguments = _COMMANDS[command]
+    parser = argparse.ArgumentParser(prog=f"{prog} {command}", description=summary, allow_abbrev=False)
+    parser.add_argument("--replay", help=argparse.SUPPRESS)
+    parser.add_argument("-v", "--verbose", action="store_true", help=_VERBOSE)
+    parser.set_defaults(json=False)
+    # argparse cannot word the usage of an empty group.
+    group = parser.add_mutually_exclusive_group() if _YES in arguments else parser
+    for one in arguments:
+        (group if one.exclusive else parser).add_argument(*one.names, **one.settings)  # type: ignore[arg-type]
+    return parser
+
+
+def _clash(command: str, options: argparse.Namespace) -> str | None:
+    """What is wrong with options that are each in order, if anything is."""
+    if options.replay is not None and command not in _REPLAYED:
+        return f"--replay works with {', '.join(_REPLAYED[:-1])} and {_REPLAYED[-1]}"
+    if command == "repair" and options.replay is not None and options.yes:
+        return "a recording can only show a plan, so --replay does not go with --yes"
+    if command == "mute" and options.service is not None and options.duration is None:
+        return "say for how long, such as 2h: a mute always ends by itself"
+    if command == "hosts" and options.step and not options.name:
+        return "say which host to install on"
+    if command == "record" and options.output == "-":
+        return "a recording is written to a file, not to standard output"
+    return _triage_clash(options) if command == "triage" else None
 
 
 def _triage_clash(options: argparse.Namespace) -> str | None:
@@ -221,3 +256,10 @@ def _triage_clash(options: argparse.Namespace) -> str | None:
     if options.service is not None:
         return "give a SERVICE or --log, not both"
     return "a --running process has no --exit-code" if options.running and options.exit_code is not None else None
+
+
+def _put_the_host_first(options: argparse.Namespace) -> None:
+    """`api --host web1` means `web1/api`."""
+    host, service = getattr(options, "host", "all"), getattr(options, "service", None)
+    if service and host not in ("all", "local") and not service.startswith(f"{host}/"):
+        options.service = f"{host}/{service}"

@@ -1,66 +1,60 @@
-"""The entry point."""
+"""Runs one command, and turns whatever comes of it into an exit status."""
 
 import io
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module
 
-from ...domain import NurseError
 from . import streams
 from .arguments import parse
-from .console import Console, Reword, as_written
 from .streams import OutputError
-from .verbose import logging_to_stderr
 
-# A command's module is loaded only when it runs, which keeps start-up short.
-_COMMANDS = {
-    "list": ("reading", "list_services"),
-    "triage": ("reading", "triage"),
-    "repair": ("repairing", "repair"),
-    "approve": ("repairing", "approve"),
-    "history": ("repairing", "history"),
-    "record": ("reading", "record"),
-    "check": ("watching", "check"),
-    "logs": ("logs", "logs"),
-    "timeline": ("timeline", "timeline"),
-    "alerts setup": ("scheduling", "set_up"),
-    "alerts test": ("watching", "test_alerts"),
-    "alerts remove": ("scheduling", "remove"),
-    "mute": ("muting", "mute"),
-    "unmute": ("muting", "unmute"),
-    "hosts": ("hosts", "show"),
-    "hosts install": ("hosts", "install"),
-    "serve": ("serving", "serve"),
-    "metrics": ("serving", "metrics"),
-    "doctor": ("watching", "doctor"),
-    "mcp": ("watching", "mcp"),
-    "demo": ("reading", "demo"),
+_HANDLERS = {
+    "list": "reading.list_services",
+    "triage": "reading.triage",
+    "logs": "reading.logs",
+    "timeline": "reading.timeline",
+    "record": "reading.record",
+    "doctor": "reading.doctor",
+    "demo": "reading.demo",
+    "repair": "repairs.repair",
+    "approve": "repairs.approve",
+    "history": "repairs.history",
+    "check": "alerts.check",
+    "alerts setup": "alerts.set_up",
+    "alerts test": "alerts.send_test",
+    "alerts remove": "alerts.remove",
+    "mute": "alerts.mute",
+    "unmute": "alerts.unmute",
+    "hosts": "hosts.show",
+    "hosts install": "hosts.install",
+    "serve": "serving.serve",
+    "metrics": "serving.metrics",
+    "mcp": "serving.mcp",
 }
+"""Each command's module and function. A module is loaded only when it is needed."""
 
 
 def main(
-    argv: Sequence[str] | None = None,
-    *,
-    host_items: Callable[[], Iterable[object]] = tuple,
-    command: str = "nurse",
-    reword: Reword = as_written,
+    argv: Sequence[str] | None = None, *, host_items: Callable[[], Iterable[object]] = tuple, command: str = "nurse"
 ) -> int:
     """Run one command, and return its exit status.
 
-    The keywords are for a host such as Hermes: what it adds to `nurse doctor`, what its users type to get
-    here, and how it fits advice to that.
+    The keywords are for a host such as Hermes: what it adds to `nurse doctor`, and what its users call nurse.
     """
-    console = Console(as_json=False, command=command, reword=reword)
+    console = None
     try:
         options = _parse(argv, command)
-        options.host_items, console.as_json = host_items, options.json
-        with logging_to_stderr(options.verbose):
-            return _run(options, console)
+        options.host_items = host_items
+        from .console import Console
+
+        console = Console(as_json=options.json, command=command)
+        module, function = _HANDLERS[options.command].split(".")
+        return console.run(getattr(import_module(f".{module}", __package__), function), options)
     except OutputError as error:
         if error.reader_left:
-            return console.status
+            return console.status if console else 0
         with suppress(OutputError):
             streams.write("stderr", f"{command}: {error}")
         return 1
@@ -82,17 +76,3 @@ def _parse(argv: Sequence[str] | None, command: str) -> Namespace:
         with suppress(OutputError):  # Wrong usage keeps its own status.
             streams.write("stderr", complaint.getvalue(), end="")
         raise
-
-
-def _run(options: Namespace, console: Console) -> int:
-    streams.require_open("stdout")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A log's characters may not exist in cron's locale.
-    module, function = _COMMANDS[options.command]
-    try:
-        if sys.stdin is None and (options.command in ("mcp", "serve") or getattr(options, "log", None) == "-"):
-            raise NurseError("Standard input cannot be read: it is closed.", "Connect it to a pipe or a file.")
-        status: int = getattr(import_module(f".{module}", __package__), function)(options, console)
-    except NurseError as error:
-        return console.fail(error)
-    return status

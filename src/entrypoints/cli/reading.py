@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""The commands that only read. Each imports the presentation that is for it alone, which a list need not load."""
 
 from argparse import Namespace
 from contextlib import suppress
@@ -8,11 +8,10 @@ from attrs import evolve
 
 from ...domain import Diagnosis, NurseError, Table
 from ...nurse import Nurse
-from ...presentation.diagnosis import render_diagnosis
-from ...presentation.explanation import ranking_json, render_ranking
-from ...presentation.results import Json, diagnosis_json, table_json, unseen_json
-from ...presentation.summary import overview
-from ...presentation.table import render_summary, render_table
+from ...presentation.results import Json, diagnosis_json, gaps_json, table_json
+from ...presentation.table import overview, render_summary, render_table
+from . import streams
+from .arguments import command_hint
 from .console import Console
 from .streams import OutputError
 
@@ -35,11 +34,11 @@ def list_services(options: Namespace, console: Console) -> int:
         include_system_units=options.system,
         host=options.host,
     )
-    text = render_table(table, console.style, only_problems=options.problems)
     status = _strictly(options, well=table.all_well)
-    # Beside text, a result serves only to reword advice, and rows hold none.
-    result = table_json(table if options.json else evolve(table, services=()), fit=False)
-    return console.report(result, text, _not_yet_said(table), status=status)
+    if console.as_json:
+        return console.report(table_json(table, console.reader, fit=False), "", status=status)
+    text = render_table(table, console.style, only_problems=options.problems)
+    return console.report({"success": True}, text, _not_yet_said(table), status=status)
 
 
 def triage(options: Namespace, console: Console) -> int:
@@ -52,9 +51,9 @@ def triage(options: Namespace, console: Console) -> int:
     try:
         diagnosis = nurse.triage(options.service, **lines)
     except NurseError as error:
-        if options.unknown_command is None:
+        if not options.maybe_command:
             raise
-        step = f"{error.next_step} {options.unknown_command}"
+        step = f"{error.next_step} {command_hint(options.service, console.command)}"
         with suppress(OutputError):  # Wrong usage keeps its own status.
             console.fail(NurseError(error.problem, step, error.candidates), _WRONG_USAGE)
         return _WRONG_USAGE
@@ -80,8 +79,8 @@ def _triage_every_problem(nurse: Nurse, lines: dict[str, int], options: Namespac
         "overview": overview(table),
         "diagnoses": [result for result, _ in shown],
         "elsewhere": [result for result, _ in elsewhere],
-        "unseen": unseen_json(table),
-        "warnings": list(table.warnings),
+        "unseen": gaps_json(table.unseen, console.reader),
+        "warnings": list(map(console.reader, table.warnings)),
     }
     return console.report(
         result,
@@ -102,33 +101,71 @@ def _not_yet_said(table: Table) -> list[str]:
 
 
 def _shown(diagnosis: Diagnosis, options: Namespace, console: Console) -> tuple[Json, str]:
-    result, text = diagnosis_json(diagnosis), render_diagnosis(diagnosis, console.style)
+    from ...presentation.diagnosis import render_diagnosis
+    from ...presentation.explanation import ranking_json, render_ranking
+
+    result, text = diagnosis_json(diagnosis, console.reader), render_diagnosis(diagnosis, console.style)
     if not options.explain:
         return result, text
     return result | {"ranking": ranking_json(diagnosis)}, f"{text}\n\n{render_ranking(diagnosis, console.style)}"
 
 
+def logs(options: Namespace, console: Console) -> int:
+    """Standard output holds the lines alone, so that it can be piped. All else is said on standard error."""
+    from ...presentation.logs import excerpt_json, render_excerpt
+
+    nurse, count = nurse_for(options), {"lines": options.lines} if options.lines else {}
+    excerpt = nurse.logs(options.service, since=options.since, until=options.until, grep=options.grep, **count)
+    result = excerpt_json(excerpt, console.reader, fit=False)
+    if not (excerpt.lines or console.as_json):
+        streams.write("stderr", result["summary"])
+    return console.report(result, render_excerpt(excerpt, console.style))
+
+
+def timeline(options: Namespace, console: Console) -> int:
+    from ...presentation.timeline import render_timeline, timeline_json
+
+    found = nurse_for(options).timeline(
+        options.service,
+        since=options.since,
+        until=options.until,
+        include_system_units=options.system,
+        host=options.host,
+    )
+    text = "" if console.as_json else render_timeline(found, console.style)
+    return console.report(timeline_json(found, console.reader, fit=False), text)
+
+
+def doctor(options: Namespace, console: Console) -> int:
+    from ...presentation.doctor import doctor_json, render_doctor
+
+    items = [*Nurse.local().doctor(), *options.host_items()]
+    return console.report(doctor_json(items, console.reader), render_doctor(items, console.style))
+
+
 def record(options: Namespace, console: Console) -> int:
     recorded = Nurse.local().record(options.output, options.services, include_system_units=options.system)
-    count = recorded.services
+    count, warnings = recorded.services, list(map(console.reader, recorded.warnings))
     return console.report(
-        {"success": True, "file": options.output, "services": count, "warnings": list(recorded.warnings)},
+        {"success": True, "file": options.output, "services": count, "warnings": warnings},
         f"Recorded {count} services in {options.output}. Redaction is best effort: read it before you share it.",
     )
 
 
 def demo(options: Namespace, console: Console) -> int:
+    from ...presentation.diagnosis import render_diagnosis
+
     nurse, style = Nurse.replay(_DEMO), console.style
     table, diagnosis = nurse.list(), nurse.triage(_DEMO_SERVICE)
     parts = (
         style.paint("Replaying a recording of real pm2 and systemd. This machine is not read.", "dim"),
-        f"$ nurse\n{render_table(table, style)}",
-        f"$ nurse triage {_DEMO_SERVICE}\n{render_diagnosis(diagnosis, style)}",
+        f"$ {console.command}\n{render_table(table, style)}",
+        f"$ {console.command} triage {_DEMO_SERVICE}\n{render_diagnosis(diagnosis, style)}",
     )
     result = {
         "success": True,
-        "list": table_json(table, fit=False),
-        "triage": diagnosis_json(diagnosis),
+        "list": table_json(table, console.reader, fit=False),
+        "triage": diagnosis_json(diagnosis, console.reader),
         "warnings": [],
     }
     return console.report(result, "\n\n".join(parts))

@@ -1,4 +1,4 @@
-"""`nurse serve` and `nurse metrics`, whose output is for programs."""
+"""`nurse serve`, `nurse mcp` and `nurse metrics`, whose output is for programs."""
 
 import io
 import os
@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from ...domain import NurseError
 from ...nurse import Nurse
@@ -28,6 +29,20 @@ def serve(options: Namespace, console: Console) -> int:
         return 0 if Nurse.local().serve(sys.stdin, sys.stdout, read_only=options.read_only) else 1
     except OSError as error:
         raise streams.failure("stdout", error) from error
+
+
+def mcp(options: Namespace, console: Console) -> int:
+    from ..mcp import load_server
+
+    serve = load_server()
+    try:
+        serve(console.command)
+    except* OSError as faults:
+        fault: BaseException = faults
+        while isinstance(fault, BaseExceptionGroup):
+            fault = fault.exceptions[0]
+        raise streams.failure("stdout", cast(OSError, fault)) from None
+    return 0
 
 
 def metrics(options: Namespace, console: Console) -> int:

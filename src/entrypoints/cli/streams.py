@@ -3,11 +3,9 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Literal
-
-Stream = Literal["stdout", "stderr"]
 
 _NAMES = {"stdout": "Standard output", "stderr": "Standard error"}
+"""A `stream` is given by its name in `sys`, and looked up at each use, since a host may replace it."""
 
 
 class OutputError(Exception):
@@ -21,14 +19,14 @@ class OutputError(Exception):
         self.reader_left = reader_left
 
 
-def require_open(stream: Stream) -> None:
+def require_open(stream: str) -> None:
     """Raise OutputError if the stream is closed."""
     file = getattr(sys, stream)
     if file is None or getattr(file, "closed", False):
         raise OutputError(f"{_NAMES[stream]} cannot be written: it is closed.")
 
 
-def write(stream: Stream, text: str, *, end: str = "\n") -> None:
+def write(stream: str, text: str, *, end: str = "\n") -> None:
     """Write and flush, so that a return means that the text has left this process. Raises OutputError."""
     require_open(stream)
     try:
@@ -37,13 +35,13 @@ def write(stream: Stream, text: str, *, end: str = "\n") -> None:
         raise failure(stream, error) from error
 
 
-def failure(stream: Stream, error: OSError) -> OutputError:
+def failure(stream: str, error: OSError) -> OutputError:
     """The OutputError for a failed write."""
     message = f"{_NAMES[stream]} cannot be written: {error.strerror or error}."
     return OutputError(message, reader_left=isinstance(error, BrokenPipeError | ConnectionResetError))
 
 
-def is_terminal(stream: Stream | Literal["stdin"]) -> bool:
+def is_terminal(stream: str) -> bool:
     file = getattr(sys, stream)
     return file is not None and not getattr(file, "closed", False) and bool(file.isatty())
 

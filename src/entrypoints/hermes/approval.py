@@ -16,12 +16,12 @@ from typing import Any
 from attrs import Factory, frozen
 
 from ...adapters.hermes import attendance
-from ...adapters.hermes.internals import UnknownHermesError
-from ...adapters.hermes.sessions import Recent
+from ...adapters.hermes.attendance import UnknownHermesError
+from ...adapters.hermes.hooks import Recent
 from ...background import Background
 from ...domain import NurseError, Plan, Refusal, one_line
 from ...presentation.tools import REPAIR
-from .home import call_tool, current_nurse
+from .tools import call_tool, current_nurse
 
 # How long a hook waits for a supervisor or the ledger. Planning takes under a second when they answer.
 _HOOK_SECONDS = 5.0

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from ...adapters.hermes.sessions import Recent
+from ...adapters.hermes.hooks import Recent, fails_open
 from ...background import Background
 from ...domain import News, NurseError, PendingNews
 from ...presentation.news import headline
-from .guarded import fails_open
-from .home import current_nurse
+from .tools import current_nurse
 
 _WAIT_SECONDS = 0.85
 # Claiming takes a lock, which another process may hold for longer than a hook should wait.

@@ -16,23 +16,68 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from ... import Budget, SecondOpinion
-from ...adapters.hermes import quirks
-from ...adapters.hermes.sessions import Recent
+from ...adapters.hermes import calls
+from ...adapters.hermes.calls import TurnCalls
+from ...adapters.hermes.hooks import Recent, fails_open
 from ...adapters.hermes.settings import CAPABILITIES, Settings
 from ...adapters.llm.peer import Peer
 from ...domain import Leader, Stall, choose_route
-from .guarded import fails_open
-from .turns import Turn, Turns
 
 _LOG = logging.getLogger(__name__)
 _DELEGATE = "delegate_task"
 _CHILD = Stall("failed_child", _DELEGATE)
 
+_OVERLAPPING = 3
+"""Turns kept for a session. Hermes' own work can run beside the user's turn, under the same session id."""
+
+
+@define(kw_only=True)
+class Turn:
+    id: str
+    task: str
+    leader: Leader
+    settings: Settings
+    budget: Budget
+    failed_children: deque[tuple[str, str]]
+    """The goal and failure of each child that the parent has not yet heard of. A session's turns share it."""
+    calls: TurnCalls = Factory(TurnCalls)
+
+
+class Turns:
+    """The turns that are being watched for stalls, found by the ids that a hook is given."""
+
+    def __init__(self) -> None:
+        self._sessions: Recent[tuple[Turn, ...]] = Recent()
+        self._session_of: Recent[str] = Recent()
+
+    def begin(self, session: str, turn: Turn) -> None:
+        self._sessions.put(session, (turn, *(self._sessions.get(session) or ()))[:_OVERLAPPING])
+        self._session_of.put(turn.id, session)
+
+    def find(self, session: str, turn_id: str | None = "") -> Turn | None:
+        """With no `turn_id`, as for a call through Hermes' `tool_call` bridge, this is the session's latest turn."""
+        for turn in self._sessions.get(session) or ():
+            if not turn_id or turn.id in (turn_id, ""):
+                return turn
+        return None
+
+    def under_way(self, session: str, turn_id: str | None) -> Turn | None:
+        """As `find`, for a turn that has begun. Compressing its context may since have given the session a new id."""
+        renamed = session and turn_id and self._sessions.get(session) is None
+        if renamed and (turns := self._sessions.get(self._session_of.get(turn_id))):
+            self._sessions.put(session, turns)
+        return self.find(session, turn_id)
+
+    def forget(self, session: str) -> None:
+        self._sessions.pop(session)
+
 
 class StallWatch:
+    """The hooks, as Hermes calls them."""
+
     def __init__(self, ctx: Any, load_settings: Callable[[], Settings] | None = None) -> None:
         self._ctx = ctx
         self._load_settings = load_settings or (lambda: Settings.load(ctx))
@@ -58,16 +103,16 @@ class StallWatch:
         if not settings.routes:
             self._turns.forget(session_id)
             return None
-        message = quirks.message_text(user_message)
-        if quirks.is_background_review(message):
+        message = calls.message_text(user_message)
+        if calls.is_background_review(message):
             return None  # It is no user's turn, so it has no question to spend.
         before, same = self._turns.find(session_id), self._turns.find(session_id, turn_id)
-        from_child = quirks.BACKGROUND_RESULT in message[:300]
+        from_child = calls.BACKGROUND_RESULT in message[:300]
         # A child spends its parent's question, so one user turn costs one however many it spawns.
         child = self._children.get(session_id)
         turn = Turn(
             id=turn_id or "",
-            task=before.task if before and from_child else quirks.task_of(message, conversation_history),
+            task=before.task if before and from_child else calls.task_of(message, conversation_history),
             leader=Leader(model=model or ""),
             settings=settings,
             budget=child[1] if child else same.budget if same else Budget(),
@@ -129,7 +174,7 @@ class StallWatch:
     @fails_open
     def _observe(self, turn: Turn, tool: str, args: object, result: object, ids: Mapping[str, Any]) -> str | None:
         arguments = args if isinstance(args, Mapping) else {}
-        if tool == _DELEGATE and isinstance(result, str) and (children := quirks.failed_children(arguments, result)):
+        if tool == _DELEGATE and isinstance(result, str) and (children := calls.failed_children(arguments, result)):
             heard = [child for child in turn.failed_children if child[0] in dict(children)]
             for child in heard:
                 turn.failed_children.remove(child)
@@ -171,7 +216,7 @@ class StallWatch:
     ) -> None:
         self._turns.forget(child_session_id)
         turn, child = self._turns.find(parent_session_id), self._children.pop(child_session_id)
-        if turn and child and (failure := quirks.child_failure(child_status, str(child_summary or ""))):
+        if turn and child and (failure := calls.child_failure(child_status, str(child_summary or ""))):
             turn.failed_children.append((child[0], failure))
 
     def _peer(self, turn: Turn) -> Peer | None:

@@ -1,14 +1,12 @@
 """What both servers send. It is built from the protocol's own field names, which either SDK accepts."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from mcp import types
 
 from ...domain import NurseError, Plan, Refusal
 from ...nurse import Nurse
-from ...presentation.results import Json, dumps
 from ...presentation.tools import TOOLS, named
 
 # Accepting is the yes. Some clients, Hermes among them, accept with no content, so no field is asked for.
@@ -47,13 +45,13 @@ def unknown_tool(name: str) -> types.ErrorData | None:
     return None
 
 
-def tool_result(text: str, reword: Callable[[Json], Json]) -> types.CallToolResult:
+def tool_result(text: str) -> types.CallToolResult:
     """The reply that carries a tool's JSON, as both text and structure."""
-    result = reword(json.loads(text))
+    result = json.loads(text)
     # A refusal or a relapse is an answer; only a call that could not be served is an error.
     is_error = not result["success"] and result.get("outcome", "failed") == "failed"
     return types.CallToolResult.model_validate(
-        {"content": [{"type": "text", "text": dumps(result)}], "structuredContent": result, "isError": is_error}
+        {"content": [{"type": "text", "text": text}], "structuredContent": result, "isError": is_error}
     )
 
 

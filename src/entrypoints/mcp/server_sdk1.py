@@ -1,6 +1,5 @@
 """Serves the tools with version 1 of the SDK, whose protocols all ask a person in mid-call."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,10 @@ from mcp.server.stdio import stdio_server
 from ... import __version__
 from ...domain import Plan, Refusal
 from ...nurse import Nurse
-from ...presentation.results import Json
 from .messages import CANNOT_ASK, NO_FIELDS, can_ask, question, tool_list, tool_result, unknown_tool
 
 
-def serve(reword: Callable[[Json], Json] = dict) -> None:
+def serve(command: str) -> None:
     nurse = Nurse.local()
     server: Any = Server("nurse", version=__version__)  # Types are checked against version 2.
 
@@ -31,8 +29,10 @@ def serve(reword: Callable[[Json], Json] = dict) -> None:
         ctx = server.request_context
         client = ctx.session.client_params
         asked_by = f"MCP client {client.clientInfo.name if client else 'unknown'}"
-        work = partial(nurse.call_tool, name, arguments, approver=partial(_ask, ctx), asked_by=asked_by)
-        return tool_result(await anyio.to_thread.run_sync(work), reword)
+        work = partial(
+            nurse.call_tool, name, arguments, approver=partial(_ask, ctx), asked_by=asked_by, command=command
+        )
+        return tool_result(await anyio.to_thread.run_sync(work))
 
     async def run() -> None:
         async with stdio_server() as (reader, writer):

@@ -1,4 +1,7 @@
 """`/nurse`: what a person types in a Hermes chat, and replies that fit a phone."""
 
-COMMAND = "hermes nurse"
-"""What a Hermes user types in a shell. A plugin install puts no `nurse` on PATH."""
+from ...domain.advice import ChatReader, Reader
+
+HERMES = Reader("hermes nurse")
+"""A Hermes user at a shell, or their agent. A plugin install puts no `nurse` on PATH."""
+CHAT = ChatReader(HERMES.program, ("list", "triage", "logs", "timeline", "history", "doctor"))

@@ -1,17 +1,19 @@
-"""The parts that every reply is made of, and the size that it must fit.
+"""The parts that a chat message is made of, the size that it must fit, and the quoting that makes it safe.
 
-A reply has no table, code block or bold type: a phone wraps its lines, and a terminal shows it as it is.
+A message has no table, code block or bold type: a phone wraps its lines, and a terminal shows it as it is.
+
+What a service wrote goes into a code span, which keeps markdown out. But some programs pay no heed to spans: Slack
+finds `<!channel>` in one, and Hermes finds attachments and HTML. What they look for is broken with a character that
+takes no room.
 """
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 
 from ...domain.gaps import Gap
-from ...domain.redaction import shorten
-from ..chat_text import prose, quoted
-from ..style import in_words
-from . import COMMAND
+from ...domain.redaction import printable, shorten
+from ..style import in_words, local_time
+from . import CHAT
 
 MESSAGE_LIMIT = 1900
 """In UTF-16 units. Discord takes 2,000. Telegram takes 4,096, counted after Hermes has escaped the punctuation."""
@@ -21,6 +23,20 @@ FULL = 400
 """Characters enough for the longest advice of a built-in rule."""
 _NAME = 80
 _ASIDES = 3
+
+_BREAK = "\N{ZERO WIDTH SPACE}"
+# Each pattern ends where the break goes.
+_ACTED_ON = (
+    r"<(?![\s=])",  # Slack's mentions and links. One HTML tag makes `hermes send` send the whole message as HTML.
+    r"@(?=everyone|here)",  # Discord finds these in the middle of a word too.
+    r"(?<!\w)@(?=\w)(?![\w.-]+/)",  # A person. `getty@tty1` and `@scope/package` are left fit to be copied.
+    r"\](?=\(\w+:)",  # A link with a label, or an image, which Hermes fetches and sends.
+    r"media(?=:)",  # Hermes sends the file that follows.
+    r"\[(?=\[\w+\]\])",  # Hermes' other directives.
+)
+# A word or a number that means nothing to any markdown: `didn't`, `port_in_use`, `1.5`, `03:15`, `95%`.
+_PLAIN = r"[^\W_]++(?:['’_-][^\W_]++)*+%?|\d++(?:[.:,]\d++)++%?|"
+_OPENING, _CLOSING = "('\"", ")'\".,:;?!"
 
 
 def fitted(lines: Callable[[int], Iterable[str]], most: int) -> str:
@@ -56,8 +72,7 @@ def sentences(text: str, limit: int = FULL) -> str:
 
 def advice(text: str, limit: int = FULL) -> str:
     """As `sentences`, with each command as it is typed here: in the chat if it can be, and else in a shell."""
-    text = re.sub(r"`nurse(?= (?:list|triage|logs|timeline|history|doctor)\b)", "`/nurse", text)
-    return sentences(re.sub(r"`nurse(?=[ `])", f"`{COMMAND}", text), limit)
+    return sentences(CHAT(text), limit)
 
 
 def caveats(unseen: Sequence[Gap], warnings: Sequence[str], count: int) -> Iterator[str]:
@@ -76,19 +91,46 @@ def more(label: str, total: int, shown: int) -> Iterator[str]:
         yield f"{label}: {total - shown}{' more' * bool(shown)}."
 
 
-def local(at: float) -> datetime:
-    return datetime.fromtimestamp(at, UTC).astimezone()
-
-
 def moment(at: float) -> str:
     """With the machine's time zone, since a phone is often in another."""
-    return f"{local(at):%b %-d %H:%M %Z}"
+    return f"{local_time(at):%b %-d %H:%M %Z}"
 
 
 def by_day(rows: Iterable[tuple[float | None, str]], clock: str = "%H:%M") -> Iterator[str]:
     """Each row after its time of day, if it has one, under a heading for each day."""
     day = None
     for at, text in rows:
-        if at is not None and (heading := f"{local(at):%a %b %-d (%Z)}") != day:
+        if at is not None and (heading := f"{local_time(at):%a %b %-d (%Z)}") != day:
             yield from ("", day := heading)
-        yield text if at is None else f"{local(at):{clock}} {text}"
+        yield text if at is None else f"{local_time(at):{clock}} {text}"
+
+
+def quoted(text: str) -> str:
+    """Return redacted but untrusted `text` as a code span on one line, in which nothing is acted on.
+
+    Backticks become apostrophes. Quote last: redacting or shortening the result would undo the work.
+    """
+    line = " ".join(printable(text).replace("`", "'").splitlines()).strip()
+    return f"`{_defused(line) or ' '}`"
+
+
+def prose(text: str) -> str:
+    """Return sentences that hold untrusted parts on one line, with every word that is not plain quoted.
+
+    What is already between backticks, such as a command, is quoted whole.
+    """
+    words = re.findall(r"(?:`[^`]++`|\S)++", " ".join(printable(text).split()))
+    return " ".join(map(_word, words))
+
+
+def _word(word: str) -> str:
+    rest = word.lstrip(_OPENING)
+    core = rest.rstrip(_CLOSING)
+    if re.fullmatch(_PLAIN, core):
+        return _defused(word)
+    inside = core[1:-1] if re.fullmatch(r"`[^`]+`", core) else core
+    return word.removesuffix(rest) + quoted(inside) + rest.removeprefix(core)
+
+
+def _defused(text: str) -> str:
+    return re.sub("|".join(_ACTED_ON), rf"\g<0>{_BREAK}", text, flags=re.IGNORECASE)

@@ -38,7 +38,7 @@ _WORD = r"""(\S+?=)?(?:["“”„«](.*?)["“”»]|['‘’‚](.*?)['‘’]
 
 
 @frozen(kw_only=True)
-class Request:
+class ChatRequest:
     """What was asked. `words` are those after a command that would change something."""
 
     command: str
@@ -67,20 +67,20 @@ class _Word:
         return self.text if self.in_quotes else self.text.rstrip(".?!,")
 
 
-def parse(text: str) -> Request:
+def parse(text: str) -> ChatRequest:
     """Raises NurseError for anything that would otherwise be ignored."""
     if len(text) > _LONGEST:
         raise NurseError(f"That is longer than {_LONGEST} characters.", SEE_HELP)
     words = _words(text)
     if any(word.text == "?" or re.fullmatch(f"[{_DASHES}]+h(elp)?", word.bare) for word in words[:2]):
-        return Request(command="help")
+        return ChatRequest(command="help")
     # The command may follow the name: "web restart".
     place = next((place for place, word in enumerate(words[:2]) if word.bare in _COMMANDS), None)
     command = "status" if place is None else _COMMANDS[words.pop(place).bare]
     if command not in _TAKES:
-        return Request(command=command, words=tuple(word.name for word in words))
+        return ChatRequest(command=command, words=tuple(word.name for word in words))
     given, loose = _options(command, deque(words))
-    return Request(command=command, **_with_loose_words(command, given, loose))
+    return ChatRequest(command=command, **_with_loose_words(command, given, loose))
 
 
 def _words(text: str) -> list[_Word]:

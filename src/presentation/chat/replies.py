@@ -1,21 +1,29 @@
-"""Replies about how things are now: all services, one service, and doctor's report."""
+"""The replies of `/nurse`: how things are now, what has happened, help and errors."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from ...domain.alerts.mutes import Mute
+from ...domain.commands import argument
 from ...domain.diagnosis import dependencies
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.doctor import DoctorItem
+from ...domain.errors import NurseError
+from ...domain.logs.excerpt import Excerpt, ExcerptLine
 from ...domain.redaction import one_line
+from ...domain.repair.values import Record
+from ...domain.services.observation import ACTIONS
 from ...domain.services.service import Service
 from ...domain.services.table import Table
+from ...domain.timeline.values import Event, Timeline
 from ..status import details
 from ..style import counted, in_words
-from ..summary import conclusion, coverage
-from . import COMMAND
-from .layout import BRIEF, FULL, advice, caveats, evidence, fitted, moment, more, name, names, sentences
+from ..table import conclusion, coverage
+from ..timeline import by_importance, event_words, timeline_overview
+from . import HERMES
+from .layout import BRIEF, FULL, advice, by_day, caveats, evidence, fitted, moment, more, name, names, sentences
+from .request import REPAIRS, ChatRequest
 
 EXPLAINED = 3
 """The problems that get evidence and a next step. More would not fit on one screen."""
@@ -24,6 +32,26 @@ _LISTED = 40
 _FEW = 3
 _LOOP = "unstable_restarts"
 """The headline already says that a service loops."""
+
+_MOST = 100
+"""More rows than this never fit in a message."""
+_LOG_LINE = 300
+_EVENTS = 25
+
+HELP = f"""\
+`/nurse` what is wrong now
+`/nurse list` every service
+`/nurse api` why `api` is down
+`/nurse logs api` its last lines
+`/nurse logs api 2h --grep timeout`
+`/nurse logs api 50` more lines
+`/nurse timeline` the last 12 hours
+`/nurse timeline api 3d`
+`/nurse history` past repairs
+`/nurse doctor` what needs setting up
+
+These only read. For a repair, ask me in words, such as "restart api", and approve the prompt.
+Alerts and the rest are in a shell: `{HERMES.program} --help`"""
 
 
 def problems_in_order(table: Table) -> list[Service]:
@@ -64,7 +92,7 @@ def list_reply(table: Table, mutes: Sequence[Mute]) -> str:
         for one in services[:count]:
             yield _headline(one.cause or "unknown", one) if one.problem else f"{one.health}: {name(one.key)}"
         if rest := len(services[count:]):
-            yield f"{rest} more: `{COMMAND}` in a shell lists them all."
+            yield f"{rest} more: `{HERMES.program}` in a shell lists them all."
         yield from ("", *_gaps(table, mutes, count))
 
     return fitted(lines, _LISTED)
@@ -105,7 +133,7 @@ def doctor_reply(items: Sequence[DoctorItem]) -> str:
         for item in told[:count]:
             yield from ("", f"{item.status}: {advice(f'{item.name}. {item.detail}')}")
         if rest := len(told[count:]):
-            yield from ("", f"{rest} more: `{COMMAND} doctor` in a shell shows them all.")
+            yield from ("", f"{rest} more: `{HERMES.program} doctor` in a shell shows them all.")
         yield from ("", sentences(f"ok: {in_words(working)}.") if working else "")
 
     return fitted(lines, len(told))
@@ -160,3 +188,92 @@ def _gaps(table: Table, mutes: Sequence[Mute], count: int) -> Iterator[str]:
 def _muted(mutes: Sequence[Mute], count: int) -> Iterator[str]:
     yield from (f"Muted: {name(mute.service)} until {moment(mute.until)}." for mute in mutes[:count])
     yield from more("Muted", len(mutes), count)
+
+
+def logs_reply(excerpt: Excerpt, request: ChatRequest) -> str:
+    """The newest lines that fit. The heading repeats the question, so that one that was misread is seen to be."""
+    asked = {"since": request.since, "until": request.until, "holding": request.grep}
+    question = name(excerpt.service.key) + "".join(f", {word} {name(text)}" for word, text in asked.items() if text)
+    rows = [(line.at, _log_line(line)) for line in excerpt.lines[-_MOST:]]
+
+    def lines(count: int) -> Iterator[str]:
+        shown = rows[len(rows) - min(count, len(rows)) :]
+        yield f"Last {counted(len(shown), 'line')} of {question}:" if rows else f"No lines were found for {question}."
+        yield from (*by_day(shown, "%H:%M:%S"), "")
+        if left := len(excerpt.lines) - len(shown):
+            yield f"{counted(left, 'older line')} did not fit. Narrow it with `--until` or `--grep`."
+        yield from caveats((), excerpt.warnings, count)
+
+    return fitted(lines, max(len(rows), len(excerpt.warnings)))
+
+
+def timeline_reply(timeline: Timeline, request: ChatRequest) -> str:
+    """The entries that matter most, in the order in which they happened."""
+    order = by_importance(timeline.events)
+    whose = name(request.service) if request.service else "All services"
+
+    def lines(count: int) -> Iterator[str]:
+        yield f"{whose}, {moment(timeline.since)} to {moment(timeline.until)}."
+        yield sentences(timeline_overview(timeline))
+        shown = [timeline.events[number] for number in sorted(order[:count])]
+        yield from (*by_day((event.at, _entry(event)) for event in shown), "")
+        if left := [timeline.events[number] for number in order[count:]]:
+            crashes = sum(event.kind == "crashed" for event in left)
+            yield f"{len(left)} more did not fit, {crashes} of them crashes. Name a service, or a shorter time."
+        yield from caveats(timeline.unseen, timeline.warnings, count)
+
+    return fitted(lines, _EVENTS)
+
+
+def history_reply(records: Sequence[Record], request: ChatRequest, most: int) -> str:
+    """The newest records, `most` at most, newest first."""
+    whose = f" of {name(request.service)}" if request.service else ""
+
+    def lines(count: int) -> Iterator[str]:
+        yield f"Repairs{whose}, newest first:" if records else f"No repairs{whose} are recorded."
+        yield from by_day((record.at, _repair(record)) for record in records[:count])
+        if records[count:]:
+            yield from ("", f"There are older ones: `{HERMES.program} history` in a shell shows them.")
+
+    return fitted(lines, min(most, _MOST))
+
+
+def _log_line(line: ExcerptLine) -> str:
+    return evidence(line.text, _LOG_LINE) + f" (x{line.count})" * (line.count > 1)
+
+
+def _entry(event: Event) -> str:
+    """A start, a stop or a boot speaks for itself. A crash gets its evidence, and the others their sentence."""
+    line = f"{name(event.service) if event.service else 'The machine:'} {sentences(event_words(event))}"
+    if not event.detail or event.kind in ("started", "stopped", "boot"):
+        return line
+    return f"{line}\n{sentences(event.detail, BRIEF)}"
+
+
+def _repair(record: Record) -> str:
+    line = f"{sentences(f'{record.outcome}: {record.action}', BRIEF)} {name(record.service)}"
+    return f"{line}\n{advice(record.reason, BRIEF)}"
+
+
+def error_reply(error: NurseError) -> str:
+    return f"{advice(error.problem)}\n{advice(error.next_step)}".strip()
+
+
+def how_to_ask(request: ChatRequest) -> str:
+    """Hermes does not say who sent a slash command, so no change can be made on the strength of one."""
+    command, words = request.command, [one_line(word, 80) for word in request.words]
+    if command in REPAIRS:
+        action = next((word.lower() for word in (command, *words[::-1]) if word.lower() in ACTIONS), "restart")
+        service = " ".join(word for word in words if word.lower() != action and word[:1] != "-") or "SERVICE"
+        return (
+            "Nothing was changed: a repair needs your approval.\n"
+            f"Ask me in words, with no slash: {evidence(f'{action} {service}')}. I will show you a prompt to approve.\n"
+            f"Or in a shell: {_in_a_shell('repair', service, action)}"
+        )
+    usual = ["SERVICE", "2h"] if command == "mute" else ["SERVICE"]
+    typed = _in_a_shell(command, *words, *usual[len(words) :])
+    return f"Nothing was changed: neither a chat nor the agent can {command} alerts.\nIn a shell: {typed}"
+
+
+def _in_a_shell(*words: str) -> str:
+    return evidence(" ".join([HERMES.program, *map(argument, words)]))

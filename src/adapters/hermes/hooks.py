@@ -1,15 +1,19 @@
-"""A bounded, thread-safe memory of something per session. A gateway runs for months."""
+"""What a hook needs in a gateway that runs for months: a bounded memory, and a guard against its own faults."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from functools import wraps
 from threading import Lock
-from typing import Generic, TypeVar
+from typing import Generic, ParamSpec, TypeVar
 
 T = TypeVar("T")
 
+P = ParamSpec("P")
+
 
 class Recent(Generic[T]):
-    """A mapping that forgets what was used least recently."""
+    """A mapping that forgets what was used least recently. Safe to share between threads."""
 
     def __init__(self, size: int = 512) -> None:
         self._size = size
@@ -36,3 +40,17 @@ class Recent(Generic[T]):
                     self._items.popitem(last=False)
             self._items.move_to_end(key)
             return self._items[key]
+
+
+def fails_open(hook: Callable[P, T]) -> Callable[P, T | None]:
+    """For hooks that only add information: a fault in one must never reach the agent's loop."""
+
+    @wraps(hook)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return hook(*args, **kwargs)
+        except Exception:
+            logging.getLogger(__name__).warning("nurse: %s failed and was skipped", hook.__name__, exc_info=True)
+            return None
+
+    return guarded

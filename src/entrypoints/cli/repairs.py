@@ -1,6 +1,5 @@
 """`nurse repair`, `nurse approve` and `nurse history`."""
 
-import sys
 from argparse import Namespace
 from contextlib import suppress
 from functools import partial
@@ -10,7 +9,7 @@ from ...nurse import Nurse
 from ...presentation.repair_results import history_json, repair_json
 from ...presentation.repairs import render_history, render_plan, render_repair
 from . import streams
-from .console import Console
+from .console import Console, can_approve
 from .reading import nurse_for
 from .streams import OutputError
 
@@ -34,7 +33,7 @@ def repair(options: Namespace, console: Console) -> int:
 
 
 def approve(options: Namespace, console: Console) -> int:
-    if not (options.yes or streams.is_terminal("stdin")):  # Finding this out later would spend the token.
+    if not can_approve(options):  # Finding this out later would spend the token.
         raise NurseError(_NO_TERMINAL.reason, _NO_TERMINAL.next_step)
     approver, asked_by = partial(_ask, options, console), _asked_by(options)
     return _report(
@@ -45,7 +44,7 @@ def approve(options: Namespace, console: Console) -> int:
 def history(options: Namespace, console: Console) -> int:
     warnings: list[str] = []
     records = Nurse.local().history(options.service, limit=options.limit, warn=warnings.append)
-    return console.report(history_json(records) | {"warnings": warnings}, render_history(records, console.style))
+    return console.report(history_json(records, map(console.reader, warnings)), render_history(records, console.style))
 
 
 def _asked_by(options: Namespace) -> str:
@@ -56,33 +55,24 @@ def _show_plan(result: Repair, console: Console) -> int:
     plan = result.plan
     if plan is None or not result.success:
         return _report(result, console)
-    step = "Nothing has changed." + (f" To go ahead, run `nurse approve {plan.token}`." if plan.token else "")
-    shown = repair_json(result) | {"next_step": step, "token": plan.token}
+    step = "Nothing has changed." + (
+        f" To go ahead, run `{console.command} approve {plan.token}`." if plan.token else ""
+    )
+    shown = repair_json(result, console.reader) | {"next_step": step, "token": plan.token}
     return console.report(shown, f"{render_plan(plan, console.style)}\n\n{step}", ())
 
 
 def _ask(options: Namespace, console: Console, plan: Plan) -> bool | Refusal:
     """The Approver: shows the plan, and asks on the terminal unless `--yes` was given."""
-    asking = streams.is_terminal("stdin") and not options.yes
+    text = render_plan(plan, console.style)
     try:
-        if asking or not console.as_json:
-            text = render_plan(plan, console.style)
-            console.show("stderr" if asking else "stdout", text, {"warnings": plan.warnings})
-        if not asking:
-            return options.yes or _NO_TERMINAL
-        return says_yes(f"\n{plan.action} {plan.service.key}?")
+        if not can_approve(options):
+            console.show_plan(text)
+            return _NO_TERMINAL
+        return console.approves(text, f"\n{plan.action} {plan.service.key}?", yes=options.yes)
     except OutputError as error:
         reason = f"The plan could not be shown, so nothing was changed. {error}"
         return Refusal(reason, "Run it again where its output can be seen.")
-
-
-def says_yes(question: str) -> bool:
-    """Ask on the terminal. Raises OutputError if the question cannot be shown."""
-    streams.write("stderr", f"{question} [y/N] ", end="")
-    try:
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
-    except KeyboardInterrupt:
-        return False
 
 
 def _progress(message: str) -> None:
@@ -96,7 +86,7 @@ def _report(result: Repair, console: Console) -> int:
     shown = result.plan.warnings if result.plan else ()
     warnings = [warning for warning in result.warnings if warning not in shown]
     try:
-        return console.report(repair_json(result), render_repair(result, console.style), warnings)
+        return console.report(repair_json(result, console.reader), render_repair(result, console.style), warnings)
     except OutputError as error:
         # Status 1 alone would suggest that nothing was done.
         message = f"{error} The repair's outcome was: {result.outcome}."
