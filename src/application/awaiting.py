@@ -17,7 +17,7 @@ _CANCELLED = Refusal("The call was cancelled before it was approved.", "Ask agai
 
 
 async def on_a_thread(work: Callable[[], T]) -> T:
-    """Each call gets a thread of its own. In the loop's small pool, a few that wait for a person would hold up all."""
+    """Run `work` on a thread of its own. In the loop's small pool, a few that wait for a person would hold up all."""
     pool = ThreadPoolExecutor(1, thread_name_prefix="nurse")
     try:
         return await asyncio.wrap_future(pool.submit(copy_context().run, work))

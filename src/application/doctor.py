@@ -1,4 +1,4 @@
-"""Says what works and how to mend the rest. It sends nothing."""
+"""Doctor's checks of the supervisors, the settings and the rules: what works, and how to mend the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def examine_supervisors(survey: Survey, table: Table) -> Iterator[DoctorItem]:
-    """`table` is a reading of every supervisor."""
+    """An item for each supervisor, and then its own checks. `table` is a reading of every supervisor."""
     unread = {one.supervisor: one for one in table.unread}
     details: list[DoctorItem] = []
     for identity, supervisor in survey.supervisors.items():
@@ -85,6 +85,7 @@ def _settings_of(entry: Entry) -> str:
 
 
 def examine_rules(book: Rulebook) -> Iterator[DoctorItem]:
+    """How many rules were loaded, and an item for each fault in them."""
     with closing(book):
         faults, rules = book.examine(), book.rules()
     yield DoctorItem("rules", "ok", f"{len(rules)} loaded.")

@@ -17,7 +17,7 @@ from ..domain.stalls import advice
 from ..domain.stalls.calls import ToolCall
 from ..domain.stalls.children import child_failed
 from ..domain.stalls.detector import Stall
-from ..domain.stalls.trail import Saved, Trail
+from ..domain.stalls.trail import SavedTurn, Trail
 from ..ports.reviewer import AsyncReviewer, Reviewer
 from .callables import is_async, require_callable, was_not_awaited
 
@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 
 class Budget:
-    """One question. Second opinions that are given the same Budget ask once between them."""
+    """Permission to ask one question. Second opinions that are given the same Budget ask once between them."""
 
     def __init__(self) -> None:
         self._spent = Lock()
@@ -37,19 +37,19 @@ class Budget:
         return self._spent.locked()
 
     def spend(self) -> bool:
-        """True for the first caller alone, whichever thread that is."""
+        """Use it up. Returns True for the first caller alone, whichever thread that is."""
         return self._spent.acquire(blocking=False)
 
 
-class _Question(NamedTuple):
+class _PeerQuestion(NamedTuple):
     stall: Stall
     failure: object
     goal: str | None = None
     """A child's own goal, which takes the place of the task."""
 
 
-class _Opinion:
-    """All of a second opinion but the waiting for it."""
+class _BaseOpinion:
+    """What the blocking and the async second opinion share: everything but waiting for the reviewer."""
 
     _if_async: ClassVar[str | None] = None
 
@@ -72,12 +72,12 @@ class _Opinion:
         if not isinstance(budget, Budget | None):
             raise NurseError(f"The budget is of type {type(budget).__name__}.", "Pass a Budget(), or none.")
         try:
-            saved = None if state is None else load(Saved, state)
+            saved = None if state is None else load(SavedTurn, state)
         except LoadError as error:
             next_step = "Pass what state() returned, or no state to begin afresh."
             raise NurseError(f"The second opinion's state cannot be used: {error}.", next_step) from None
         self._reviewer = reviewer
-        self._task, self._previous = advice.words_of(task), advice.words_of(previous)
+        self._task, self._previous = advice.message_text(task), advice.message_text(previous)
         self._trail = Trail(saved)
         self._budget = budget or Budget()
         if saved and saved.asked:
@@ -87,17 +87,17 @@ class _Opinion:
         """JSON values to save with a paused run: hashes and flags, and no text of the task or of any call."""
         return asdict(self._trail.saved(asked=self._budget.spent))
 
-    def _about_call(self, call: ToolCall) -> _Question | None:
+    def _about_call(self, call: ToolCall) -> _PeerQuestion | None:
         try:
             stuck = self._trail.add(call)
-            return stuck and _Question(*stuck)
+            return stuck and _PeerQuestion(*stuck)
         except Exception as error:
             _gave_nothing(f"a call could not be read ({_described(error)})")
             return None
 
-    def _about_child(self, goal: str, status: str, summary: str) -> _Question | None:
+    def _about_child(self, goal: str, status: str, summary: str) -> _PeerQuestion | None:
         failed = child_failed(status, summary if isinstance(summary, str) else "")
-        return _Question(_CHILD, f"{status}: {summary}", goal) if failed else None
+        return _PeerQuestion(_CHILD, f"{status}: {summary}", goal) if failed else None
 
     def _may_ask(self, result: object) -> bool:
         if self._budget.spent:
@@ -108,17 +108,17 @@ class _Opinion:
             return self._budget.spend()
         return False
 
-    def _prompt(self, question: _Question) -> str:
+    def _prompt(self, question: _PeerQuestion) -> str:
         task = advice.task_text(self._task, self._previous) if question.goal is None else question.goal
         return advice.prompt_for(question.stall, task, question.failure)
 
     def _on_a_thread(self, prompt: str) -> object:
-        """A reviewer that overruns is left behind there."""
+        """Ask the reviewer on a thread, on which it is left behind if it overruns."""
         context = copy_context()
         return Background(lambda: context.run(self._reviewer, prompt)).result(advice.DEADLINE_SECONDS)
 
 
-class SecondOpinion(_Opinion):
+class SecondOpinion(_BaseOpinion):
     """Watches one user turn of any agent, and asks `reviewer` at most once. Safe to share between threads.
 
     When a review gives nothing, the reason is logged as a warning.
@@ -139,9 +139,9 @@ class SecondOpinion(_Opinion):
 
         `failure` is the failed call's result. Pass none for a call that succeeded, whose body must not be sent.
         """
-        return self._ask(result, _Question(stall, failure))
+        return self._ask(result, _PeerQuestion(stall, failure))
 
-    def _ask(self, result: R, question: _Question | None) -> R:
+    def _ask(self, result: R, question: _PeerQuestion | None) -> R:
         if question is None or not self._may_ask(result):
             return result
         try:
@@ -150,7 +150,7 @@ class SecondOpinion(_Opinion):
             return _after_failure(result, error)
 
 
-class AsyncSecondOpinion(_Opinion):
+class AsyncSecondOpinion(_BaseOpinion):
     """A SecondOpinion for asyncio, which never blocks the loop. Its `reviewer` may be async or plain."""
 
     async def observe(self, call: ToolCall) -> Any:
@@ -163,9 +163,9 @@ class AsyncSecondOpinion(_Opinion):
 
     async def advise(self, result: R, stall: Stall, *, failure: object = "") -> R:
         """As `SecondOpinion.advise`."""
-        return await self._ask(result, _Question(stall, failure))
+        return await self._ask(result, _PeerQuestion(stall, failure))
 
-    async def _ask(self, result: R, question: _Question | None) -> R:
+    async def _ask(self, result: R, question: _PeerQuestion | None) -> R:
         import asyncio  # It is slow to load, and plain callers have no use for it.
 
         if question is None or not self._may_ask(result):

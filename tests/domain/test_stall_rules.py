@@ -11,7 +11,7 @@ import pytest
 
 from agent_nurse import StallDetector, ToolCall
 from agent_nurse.domain import call_hash, result_hash
-from agent_nurse.domain.stalls import shell
+from agent_nurse.domain.stalls import calls
 from agent_nurse.domain.stalls.calls import named_effect
 
 UUIDS = [str(uuid5(NAMESPACE_DNS, str(number))) for number in range(9)]
@@ -238,7 +238,7 @@ def test_hashes_are_the_same_in_another_process():
     ],
 )
 def test_what_a_command_does(effect, commands):
-    assert {command: shell.effect_of(command) for command in commands} == dict.fromkeys(commands, effect)
+    assert {command: calls.effect_of_command(command) for command in commands} == dict.fromkeys(commands, effect)
 
 
 @pytest.mark.parametrize(

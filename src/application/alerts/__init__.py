@@ -1,6 +1,1 @@
-"""Sends the news, and sees that it keeps being sent."""
-
-HOW_TO_SET_A_CHANNEL = (
-    'Add one to config.toml in the state folder: under [notify], command = ["hermes", "send", "--to", "telegram"] '
-    'or urls = ["ntfy://my-topic"]. Then run `nurse alerts test`.'
-)
+"""Alerts: checking for news, queueing and sending it, muting it, and scheduling the checks."""

@@ -24,11 +24,13 @@ _MUTES = "mutes"
 
 
 class Mutes:
+    """Sets, ends and shows the mutes."""
+
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
 
     def mute(self, name: str, duration: str, key_of: Callable[[str], str] | None = None) -> "Mute":
-        """A new mute of a service takes the place of an earlier one, whether that was longer or shorter.
+        """Mute a service. This replaces an earlier mute of it, whether that was longer or shorter.
 
         `key_of` is for a name that is not this machine's.
         """
@@ -40,7 +42,7 @@ class Mutes:
         return mute
 
     def unmute(self, name: str) -> "Mute":
-        """Only the mutes are searched for the name, so no supervisor need answer."""
+        """End a mute. Only the mutes are searched for the name, so no supervisor need answer."""
         mutes = {mute.service: mute for mute in self.in_force()}
         keys, shown = self._meant(name, list(mutes)), one_line(name, 80)
         if not keys:
@@ -52,7 +54,7 @@ class Mutes:
         return mutes[keys[0]]
 
     def in_force(self) -> "tuple[Mute, ...]":
-        """It never raises: mutes that cannot be read silence nothing."""
+        """The mutes that have not expired. It never raises: those that cannot be read silence nothing."""
         return self._unexpired(self._peek(_MUTES))
 
     def shown_in(self, table: Table) -> Table:
@@ -67,7 +69,7 @@ class Mutes:
         return evolve(table, services=marked(table.services), elsewhere=marked(table.elsewhere))
 
     def _key_of(self, name: str) -> str:
-        """A service that has vanished, or whose supervisor does not answer, is known by what is stored of it."""
+        """The key that a name means. A service that cannot be seen now is known by what is stored of it."""
         try:
             return self._survey.find_for_certain(name)[0].key
         except NurseError:

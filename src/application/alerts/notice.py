@@ -1,4 +1,4 @@
-"""Tells what has changed since an audience was last told. Each audience keeps a snapshot of its own."""
+"""Gathers the news: what has changed since an audience was last told. Each audience has a snapshot of its own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -30,13 +30,13 @@ _HOSTS_HEAD_START = 10.0
 
 
 Remember = Callable[[Sequence[Service], Mapping[str, Diagnosis]], "OnRecord"]
-"""Is shown the services of one look and their diagnoses. It gives how their supervisors' records have them end."""
+"""Given a look's services and diagnoses, returns their latest crashes and requested stops from the record."""
 
 Needs = Callable[[Service], Sequence[str]]
 """Gives the keys of the services that one depends on."""
 
 Keep = Callable[[dict[str, Any], Look, Sequence[News], Mapping[str, Diagnosis], Needs], None]
-"""Is given the pages, and adds to the updated snapshot, so that both are stored together or not at all."""
+"""Adds alerts for the news to the updated snapshot, so that both are stored together or not at all."""
 
 
 def gather_news(
@@ -51,8 +51,9 @@ def gather_news(
     fleet: "Fleet | None" = None,
     paging: bool = False,
 ) -> Iterator[PendingNews]:
-    """`audience` names the snapshot that holds what it was last told, among `snapshots` or else the survey's.
+    """Look at the services, and give the news for the `audience` whose snapshot has that name.
 
+    The snapshot is among `snapshots`, or else the survey's.
     There is one piece of pending news. If `paging`, it is as patient as alerts are, and where hosts are slow to answer
     an earlier piece holds what is known without them.
     """
@@ -76,7 +77,7 @@ def gather_news(
             return tuple(news_of(one, diagnoses.get(one.subject), gathered.crashes.get(one.subject)) for one in changes)
 
         def tell(deliver: Deliver | None) -> tuple[News, ...]:
-            """The snapshot is held throughout, so that of overlapping runs only one reports a change."""
+            """Deliver and store the news. The snapshot is held, so that only one of overlapping runs reports it."""
             with store.edit(audience) as stored:
                 seen = stored.get("at")
                 overtaken = isinstance(seen, float) and look.at < seen <= survey.clock.now()
@@ -126,7 +127,7 @@ class _Gathered:
 def _more_diagnoses(
     triage: Triage, fleet: "Fleet | None", compared: Compared, made: Mapping[str, Diagnosis]
 ) -> dict[str, Diagnosis]:
-    """Of the services that have bad news, and that the look did not diagnose."""
+    """Diagnose the services that have bad news, where the look has not `made` that diagnosis."""
     ailing = {one.subject: one.service for one in (*compared.pages, *compared.news) if one.kind != "recovered"}
     more = [service for key, service in ailing.items() if service and key not in made][:_DIAGNOSED]
     own = [service for service in more if service.host is None]

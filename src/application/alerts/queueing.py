@@ -33,7 +33,7 @@ class Attempt:
 
 
 @define(kw_only=True)
-class State:
+class AlertState:
     """What the snapshot holds about alerts.
 
     `backlog` says whether the outbox may hold any, so that a quiet check need not open it. `runs` are the times of
@@ -49,6 +49,7 @@ class State:
     own: frozenset[str] = frozenset()
 
     def put(self, alerts: Sequence[Alert]) -> None:
+        """Queue these alerts. Beyond the limit, only the last of each subject is kept."""
         merged = _merged(self.unfiled, alerts)
         last_words = {one.report.subject: one for one in merged}
         older = [one for one in merged[:-_MOST_UNFILED] if last_words[one.report.subject] is one]
@@ -56,12 +57,12 @@ class State:
 
 
 @contextmanager
-def state_in(snapshot: dict[str, Any]) -> Iterator[State]:
+def state_in(snapshot: dict[str, Any]) -> Iterator[AlertState]:
     """Lend the part of a snapshot that is about alerts. If it is damaged, it starts anew."""
     try:
-        state = load(State, snapshot.get(_KEY, {}), ignore_unknown=True)
+        state = load(AlertState, snapshot.get(_KEY, {}), ignore_unknown=True)
     except LoadError:
-        state = State()
+        state = AlertState()
     yield state
     snapshot[_KEY] = asdict(state, value_serializer=lambda _, __, one: sorted(one) if type(one) is frozenset else one)
 
@@ -74,7 +75,7 @@ def has_waiting_alerts(snapshot: dict[str, Any]) -> bool:
 
 
 class Queue:
-    """The queue as one run sees it. Its channels may mark their alerts side by side."""
+    """The alerts that wait to be sent, as one run sees them. Its channels may mark their alerts side by side."""
 
     def __init__(self, snapshots: LastingSnapshots, outbox: Outbox) -> None:
         self.snapshots, self.outbox = snapshots, outbox
@@ -87,12 +88,12 @@ class Queue:
         return self.snapshots.fault or self._fault
 
     @contextmanager
-    def state(self) -> Iterator[State]:
+    def state(self) -> Iterator[AlertState]:
         with self.snapshots.edit(SNAPSHOT) as stored, state_in(stored) as state:
             yield state
 
     def waiting(self) -> list[Alert]:
-        """Oldest first. A sender must keep others out from here until it has marked what it sent."""
+        """The waiting alerts, oldest first. A sender must keep others out until it has marked what it sent."""
         with self.state() as state:
             filed: Sequence[Alert] = ()
             with self._tolerating(state):
@@ -123,8 +124,8 @@ class Queue:
             state.unfiled = []
 
     @contextmanager
-    def _tolerating(self, state: State) -> Iterator[None]:
-        """Where waiting alerts were lost, every problem is told again, since it is not known which have been."""
+    def _tolerating(self, state: AlertState) -> Iterator[None]:
+        """Note a fault of the outbox, and go on. If alerts were lost, every problem is queued again as a reminder."""
         try:
             yield
         except NurseError as error:

@@ -11,7 +11,7 @@ from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NurseError
 from ...domain.redaction import one_line
 from ...ports import Clock, Host, HostError
-from ...ports.scheduler import Installer, Scheduler
+from ...ports.alerts import Installer, Scheduler
 
 _FILE_LIMIT = 1 << 20
 _TRIAL_TIMEOUT = 60.0
@@ -23,7 +23,7 @@ _CHANNELS = (
 _SET_UP = "`nurse alerts setup`"
 
 
-class _Found(NamedTuple):
+class _JobFiles(NamedTuple):
     """A scheduler's files that have the job's name, by path. One that cannot be read is empty."""
 
     scheduler: Scheduler
@@ -35,7 +35,7 @@ class _Found(NamedTuple):
 
     @property
     def state_folder(self) -> str | None:
-        """The one for which setup wrote them, or None if it wrote none."""
+        """The state folder for which setup wrote the files, or None if it wrote none."""
         return next(filter(None, map(marked_folder, self.files.values())), None)
 
     def not_ours(self) -> NurseError:
@@ -47,7 +47,10 @@ class _Found(NamedTuple):
 
 @frozen(kw_only=True)
 class Scheduling:
-    """`schedulers` are in order of preference. `job` raises NurseError if it could not work."""
+    """Sets up, removes and examines the job that runs checks.
+
+    `schedulers` are in order of preference. `job` raises NurseError if it could not work.
+    """
 
     schedulers: Sequence[Scheduler]
     installer: Installer
@@ -58,7 +61,7 @@ class Scheduling:
     clock: Clock
 
     def set_up(self, via: str | None, approver: Callable[[AlertSetup], bool] | None) -> AlertSetup:
-        """Nothing is changed without a yes from `approver`."""
+        """Install the job with the first scheduler that can be used. Nothing changes without a yes from `approver`."""
         if not self.has_channel():
             raise NurseError(
                 "No channel is set, so a check would have nobody to tell, and nothing was installed.",
@@ -108,7 +111,7 @@ class Scheduling:
         if not found:
             yield DoctorItem("schedule", "off", f"No timer or job of nurse's makes checks. To have one, run {_SET_UP}.")
 
-    def _examine(self, found: _Found) -> DoctorItem:
+    def _examine(self, found: _JobFiles) -> DoctorItem:
         what = found.scheduler.what
         if found.state_folder not in (None, self.state_folder):
             return DoctorItem("schedule", "off", _serves_another(found))
@@ -123,8 +126,8 @@ class Scheduling:
         detail = " ".join([there, fault or firing.account(now), *mending, *firing.cautions])
         return DoctorItem("schedule", "fail" if fault else "ok", detail)
 
-    def _candidates(self, via: str | None, found: Sequence[_Found]) -> Sequence[Scheduler]:
-        """What is installed already is kept, so that running setup twice never makes two."""
+    def _candidates(self, via: str | None, found: Sequence[_JobFiles]) -> Sequence[Scheduler]:
+        """The schedulers to try. One that has the job already is kept, so that running setup twice never makes two."""
         names = dict.fromkeys(scheduler.name for scheduler in self.schedulers)
         if via is not None and via not in names:
             raise NurseError(f"No scheduler is called '{one_line(via, 40)}'.", f"Use one of: {', '.join(names)}.")
@@ -177,33 +180,33 @@ class Scheduling:
             f"Install agent-nurse for {job.program[0]}, or put its folder on PYTHONPATH, and try again.",
         )
 
-    def _found(self) -> list[_Found]:
+    def _found(self) -> list[_JobFiles]:
         return [found for found in map(self._read, self.schedulers) if found.files]
 
     def _own_files(self, scheduler: Scheduler) -> Mapping[str, str]:
-        """Raises NurseError if any is someone else's."""
+        """A scheduler's files of the job, by path. Raises NurseError if any is someone else's."""
         found = self._read(scheduler)
         if found.foreign:
             raise found.not_ours()
         return found.files
 
-    def _read(self, scheduler: Scheduler) -> _Found:
+    def _read(self, scheduler: Scheduler) -> _JobFiles:
         files = dict.fromkeys(scheduler.found(), "")
         for path in files:
             with suppress(HostError):
                 files[path] = self.host.tail(path, limit=_FILE_LIMIT).text
-        return _Found(scheduler, files)
+        return _JobFiles(scheduler, files)
 
 
-def _serves_another(found: _Found) -> str:
+def _serves_another(found: _JobFiles) -> str:
     return f"There is {found.scheduler.what}, but it checks for another state folder, {found.state_folder}."
 
 
-def _also_checks(found: _Found) -> str:
+def _also_checks(found: _JobFiles) -> str:
     return f"There is also {found.scheduler.what}, so news may come twice. {found.not_ours().next_step}"
 
 
 def _quietly(undo: Callable[[], object]) -> None:
-    """The failure that is being undone is the one to report."""
+    """Undo a step and ignore its failure, since the failure that is being undone is the one to report."""
     with suppress(NurseError):
         undo()

@@ -8,24 +8,22 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve, frozen
 
 from ...domain.alerts.changes import Look, note_paged, note_repaired, unresolved
+from ...domain.alerts.delivery import Delivery, Receipt
+from ...domain.alerts.messages import Letter, Message
 from ...domain.alerts.news import Deliver, News, PendingNews
 from ...domain.diagnosis.findings import Diagnosis
+from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.repair.values import Lineage
 from ...domain.services.service import Service
 from ...ports.alerts import Channel
 from ..look.triage import Triage
-from . import HOW_TO_SET_A_CHANNEL
+from .channels import HOW_TO_SET_A_CHANNEL, Courier, examine_delivery
 from .notice import Keep, Needs, Remember, gather_news
-from .queueing import SNAPSHOT, Queue, State, has_waiting_alerts, state_in
+from .queueing import SNAPSHOT, AlertState, Queue, has_waiting_alerts, state_in
 
 if TYPE_CHECKING:
-    from ...domain.alerts.delivery import Delivery, Receipt
-    from ...domain.alerts.messages import Letter, Message
-    from ...domain.doctor import DoctorItem
     from ..hosts.fleet import Fleet
-    from .courier import Courier
-
 HOSTS_SECONDS = 90.0
 """How long a check waits for the hosts at one question. It may have two, and is ended after four minutes."""
 _RUNS_KEPT = 9
@@ -34,24 +32,27 @@ _RUNS_KEPT = 9
 
 @frozen(kw_only=True)
 class Alerts:
-    """`channels` raises NurseError if some may be set and cannot be read. `word` gives a message's text."""
+    """The checks of one machine and its hosts, and the alerts that come of them.
+
+    `channels` raises NurseError if some may be set and cannot be read. `word` gives a message's text.
+    """
 
     triage: Triage
     queue: Queue
     channels: Callable[[], Sequence[Channel]]
-    word: Callable[["Message"], "Letter"]
+    word: Callable[[Message], Letter]
     lineage: Callable[[], Lineage]
     remember: Remember
     muted: Callable[[], frozenset[str]]
     fleet: "Fleet | None" = None
 
     def check(self, *, include_system: bool, deliver: Deliver | None) -> tuple[News, ...]:
-        """Sends nothing. Where alerts are in use it queues its news, so that a check by hand swallows none."""
+        """Return the news without sending it. Where alerts are in use it is queued too, so that they miss none."""
         try:
             in_use = bool(self.channels())
         except NurseError:
             in_use = True
-        muted, queued = self._silenced() if in_use else self.muted(), list[State]()
+        muted, queued = self._silenced() if in_use else self.muted(), list[AlertState]()
 
         def keep(stored: dict[str, Any], *found: Any) -> None:
             if in_use or has_waiting_alerts(stored):
@@ -62,17 +63,15 @@ class Alerts:
             self.queue.file((), muted)
         return news
 
-    def notify(self, *, include_system: bool) -> "Delivery":
-        """Where hosts are slow to answer, what is known without them is sent first."""
-        from ...domain.alerts.delivery import Delivery
-
-        muted, states, jobs, news = self._silenced(), list[State](), list[Service](), list[News]()
+    def notify(self, *, include_system: bool) -> Delivery:
+        """Check, and send the news. Where hosts are slow to answer, what is known without them is sent first."""
+        muted, states, jobs, news = self._silenced(), list[AlertState](), list[Service](), list[News]()
 
         def keep(stored: dict[str, Any], look: Look, *found: Any) -> None:
             states.append(self._enqueue(stored, look, *found, is_a_run=True))
             jobs.extend(one for one in look.services if one.finishes and one.active and one.host is None)
 
-        sent, receipts = Counter[str](), tuple["Receipt", ...]()
+        sent, receipts = Counter[str](), tuple[Receipt, ...]()
         for pending in self._look(include_system, muted, keep, lasting=True, sending=True):
             states.clear()
             news += pending.tell()
@@ -85,21 +84,17 @@ class Alerts:
         return delivery
 
     def note_recovery(self, key: str) -> None:
-        """A repair has told its caller that a service is back. So if it is down at the next check, that is news."""
+        """Note that a repair has called a service recovered, so that it is news if the next check finds it down."""
         with suppress(NurseError), self.queue.snapshots.edit(SNAPSHOT) as stored:
             note_repaired(stored, key, self.triage.clock.now())
 
-    def test(self) -> "Delivery":
-        """Raises NurseError if no channel is set."""
-        from ...domain.alerts.delivery import Delivery
-
+    def test(self) -> Delivery:
+        """Send each channel a test message. Raises NurseError if none is set."""
         if not (channels := self.channels()):
             raise NurseError("No channel is set.", HOW_TO_SET_A_CHANNEL)
         return Delivery(receipts=self._courier().test(channels))
 
-    def examine(self) -> Iterator["DoctorItem"]:
-        from .examining import examine_delivery
-
+    def examine(self) -> Iterator[DoctorItem]:
         return examine_delivery(self.queue, self.channels, self.triage.clock.now())
 
     def _silenced(self) -> frozenset[str]:
@@ -130,12 +125,12 @@ class Alerts:
         needs: Needs,
         *,
         is_a_run: bool = False,
-    ) -> State:
+    ) -> AlertState:
         with state_in(stored) as state:
             if is_a_run:
                 state.runs = list(dict.fromkeys([*state.runs, look.at]))[-_RUNS_KEPT:]
             if (wrong := unresolved(stored)) or news or state.problems:
-                from ...domain.alerts.incidents import Checked, raise_alerts
+                from ...domain.alerts.incidents import Checked, raise_alerts  # A quiet check needs none of it.
 
                 checked = Checked(look=look, news=news, unresolved=wrong, diagnoses=diagnoses, needs=needs)
                 alerts, state.problems = raise_alerts(state.problems, checked)
@@ -144,9 +139,7 @@ class Alerts:
                 note_paged(stored, waiting & {alert.report.subject for alert in alerts})
         return state
 
-    def _send(self, muted: frozenset[str], *, is_quiet: bool) -> tuple["Receipt", ...]:
-        from ...domain.alerts.delivery import Receipt
-
+    def _send(self, muted: frozenset[str], *, is_quiet: bool) -> tuple[Receipt, ...]:
         try:
             if not (channels := self.channels()):
                 raise NurseError("No channel is set, so the news is kept and not sent.", HOW_TO_SET_A_CHANNEL)
@@ -157,13 +150,11 @@ class Alerts:
             self.queue.file((), muted)
             return (Receipt(channel="[notify]", error=error),)
 
-    def _courier(self) -> "Courier":
-        from .courier import Courier
-
+    def _courier(self) -> Courier:
         return Courier(self.queue, self.word, self.triage.clock)
 
     def _note_own_job(self, jobs: Sequence[Service], *, failing: bool) -> None:
-        """A job that runs this check fails when the check cannot deliver. That is no news, until it next delivers."""
+        """Silence the job that runs this check while it is `failing` only because the check cannot deliver."""
         with suppress(NurseError):
             lineage = self.lineage()
             own = {job.key for job in jobs if job.key in lineage.units or job.pid in lineage.pids}

@@ -68,7 +68,7 @@ class Secrets:
             return self._shared
 
     def mask_for(self, *services: Service) -> Mask:
-        """The mask for these services' logs. Their processes may hold values that their settings no longer do."""
+        """The mask for these services' logs. It adds what their processes hold and their settings may no longer."""
         shared = self.gather().result()
         own = self._beyond(shared, [_holding_of(one) for each in services for one in each.instances or (each,)])
         return lambda text: own.mask(shared.mask(text))

@@ -1,4 +1,4 @@
-"""Approvers that stand between a caller's answer and a repair."""
+"""Approvers that check a caller's answer before a repair counts it as a yes."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ _USE_ASYNC = "Use call_tool_async, or pass a plain function."
 
 
 def plain_approver(approver: Approver) -> Approver:
-    """Raises NurseError for one that is async. One that turns out to be so is not mistaken for a person's no."""
+    """Wrap a blocking approver, so that an answer of the wrong type is not mistaken for a person's no.
+
+    Raises NurseError for one that is async.
+    """
     require_callable(approver, "approver", if_async=_USE_ASYNC)
 
     def ask(plan: Plan, /) -> bool | Refusal:
@@ -29,7 +32,7 @@ def plain_approver(approver: Approver) -> Approver:
 
 
 def yes_to_only(survey: Survey, service: str, action: str) -> Approver:
-    """A yes that was given to a token's plan. It counts only if the call still asks for that plan."""
+    """An approver for a plan that a person has already approved. It says yes only if the call asks for that plan."""
 
     def ask(plan: Plan, /) -> bool | Refusal:
         meant = plan.service

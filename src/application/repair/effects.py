@@ -77,7 +77,7 @@ class _Reach:
                 self.hazards.append(evolve(hazard, services=tuple(others)))
 
     def _given(self, supervisor: Supervisor, footprint: Footprint) -> Orders:
-        """A start may be just what brings a silent supervisor back, so that is no reason to refuse it."""
+        """What a footprint's commands ask of a supervisor. A silent one bars no start, which may bring it back."""
         try:
             return supervisor.orders_in(footprint)
         except NurseError as error:
@@ -100,7 +100,7 @@ class _Reach:
             self.down.setdefault(service.id, service)
 
     def _adopted(self, service: Service) -> Service:
-        """A dependent may be another supervisor's."""
+        """The service with its own supervisor's identity, since a dependent may be another supervisor's."""
         owner = next((one for one in self._survey.supervisors if one == service.id.owner), service.id.owner)
         return self._survey.adopt(service, owner)
 
@@ -125,7 +125,7 @@ class _Managers:
         }
 
     def attached(self) -> Iterator[tuple[Service, Service]]:
-        """Each with the service that it is attached to."""
+        """Each service that is attached to a stopped one, paired with that one."""
         for owner, (supervisor, others) in self._others.items():
             own = [one for one in self._stopped if one.id.owner == owner and one.active]
             for other in others if own else ():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
-from ...domain.repair import guards, one_try
+from ...domain.repair import guards
 from ...domain.repair.guards import Policy
 from ...domain.repair.unfinished import unfinished_restart
 from ...domain.repair.values import Lineage, Plan, Refusal, Stamp
@@ -36,7 +36,7 @@ class Allowed:
     on_record: Sequence[Stamp]
 
     def objection(self, attempts: Sequence[Stamp], now: Stamp) -> Refusal | None:
-        """Why it may not be made after all, now that the ledger has these `attempts`. Another process may be ahead."""
+        """A refusal if another process got ahead of this plan, now that the ledger has these `attempts`."""
         plan, known = self.plan, [one.epoch for one in self.on_record]
         added = [one for one in attempts if one.epoch not in known]
         cooldown = guards.check_cooldown(plan.service.key, plan.action, [*self.counted, *added], now, self.policy)
@@ -53,6 +53,8 @@ class Refused:
 
 @frozen(kw_only=True)
 class Planner:
+    """Makes plans and puts them to the guards."""
+
     survey: Survey
     triage: Triage
     clock: Clock
@@ -61,7 +63,7 @@ class Planner:
     lineage: Callable[[], Lineage]
 
     def assess(self, target: str | ServiceId, action: str, *, granted: str | None = None) -> Allowed | Refused:
-        """`target` is a name as it was typed, or the identity of a service that was planned for before.
+        """Plan an action on `target`: a name as it was typed, or the identity of a service that was planned for.
 
         `granted` is the ground for a try that this very repair was given a moment ago, and has since removed.
         """
@@ -122,7 +124,7 @@ class Planner:
 
     def _ground_for_a_try(self, plan: Plan, attempts: Sequence[Stamp]) -> str | None:
         records = [one for one in self.ledger.history() if one.service == plan.service.key]
-        if cleared := one_try.ground_in_a_check(plan.diagnosis, records, self.clock.now()):
+        if cleared := guards.ground_in_a_check(plan.diagnosis, records, self.clock.now()):
             return cleared
         changes = RecentChanges(self.survey, self.triage.machine[0] if self.triage.machine else None)
         traces, started = changes.possible_fixes(plan.diagnosis)
@@ -132,7 +134,7 @@ class Planner:
             traces.append(
                 Trace("program", f"{peer.key}, which it could not reach,", "started", now - peer.uptime_seconds)
             )
-        return one_try.ground_in_a_change(plan, traces, attempts, started=started, now=now)
+        return guards.ground_in_a_change(plan, traces, attempts, started=started, now=now)
 
 
 def stamp(clock: Clock) -> Stamp:

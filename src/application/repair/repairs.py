@@ -1,7 +1,7 @@
-"""Has a planned repair approved, checks again, acts and records.
+"""Carries out a repair: has its plan approved, checks again, acts and records.
 
-The yes may come at once, or later with the plan's token. Either way it is a yes to one deed, and the guards are
-asked once more between the yes and the action.
+Approval may come at once, or later with the plan's token. Either way it covers only what the plan said, and the guards
+are asked once more between the approval and the action.
 """
 
 import logging
@@ -11,9 +11,9 @@ from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.repair.aftermath import with_aftermath
 from ...domain.repair.unfinished import NOT_FINISHED
 from ...domain.repair.values import Deed, Outcome, Plan, Record, Refusal, Repair, Request
+from ...domain.repair.verdict import with_aftermath
 from ...domain.services.table import Table
 from ...ports import Approver, Clock, Ledger
 from ..look.survey import Survey
@@ -30,7 +30,7 @@ _NOT_VERIFIED = "The process that made this repair did not live to verify it."
 
 @frozen(kw_only=True)
 class Repairs:
-    """Without `tokens`, as for a recording, plans cannot be carried out later."""
+    """The repairs of one machine. Without `tokens`, as for a recording, plans cannot be carried out later."""
 
     survey: Survey
     planner: Planner
@@ -48,6 +48,7 @@ class Repairs:
         return self._with_token(verdict.plan)
 
     def run(self, request: Request, *, confirm: bool, approver: Approver | None, progress: Progress | None) -> Repair:
+        """Plan a repair. With `confirm`, also ask the approver and make it."""
         verdict = self.planner.assess(request.service, request.action)
         if isinstance(verdict, Refused):
             return self._decline(request, "refused", verdict.refusal, verdict.plan)
@@ -63,7 +64,7 @@ class Repairs:
         return found if isinstance(found, Repair) else self._ask_and_act(*found, approver, progress)
 
     def renew(self, token: str, asked_by: str) -> Repair:
-        """Spend `token` on its plan as that is now, with a new token, for a person who is asked on another machine."""
+        """Exchange `token` for a fresh plan and a new token, for a person who is asked on another machine."""
         found = self._redeem(token, asked_by)
         return found if isinstance(found, Repair) else self._proposed(*found)
 
@@ -205,7 +206,7 @@ def record_of(result: Repair, asked_by: str, at: float) -> Record:
 
 
 def ask(approver: Approver | None, plan: Plan) -> Refusal | None:
-    """None for a yes."""
+    """Put a plan to the approver. Returns None for a yes, and otherwise the refusal."""
     if approver is None:
         return NO_APPROVER
     try:

@@ -24,18 +24,20 @@ _PLAN_AGAIN = "Plan the repair again."
 
 @frozen(kw_only=True)
 class _Waiting:
+    """An approvable plan, and when its token was issued."""
+
     deed: Deed
     issued: Stamp
 
     def has_expired(self, now: Stamp) -> bool:
-        """By either clock, so that neither a step of the date, a suspend nor a reboot lengthens its life."""
+        """Whether it is too old by either clock, so that no step of the date, suspend or reboot lengthens its life."""
         ages = (now.epoch - self.issued.epoch, (now.monotonic or 0) - (self.issued.monotonic or 0))
         return not all(0 <= age <= LIFETIME_SECONDS for age in ages)
 
 
 @frozen
 class Tokens:
-    """Every method raises NurseError if the snapshots cannot be used."""
+    """Issues and spends the tokens of plans. Every method raises NurseError if the snapshots cannot be used."""
 
     snapshots: Snapshots
     clock: Clock

@@ -38,12 +38,14 @@ class Verifier:
     clock: Clock
 
     def act_and_verify(self, allowed: Allowed, progress: Progress, on_sent: Callable[[], None]) -> Repair:
-        """`on_sent` is called once the supervisor has been told all of the action.
+        """Send the action and watch its outcome. `on_sent` is called once the supervisor has been told all of it.
 
         Never raises: once the action may have happened, the caller must hear of it whatever went wrong since.
         """
         plan = allowed.plan
-        watch = _Watch(self.survey, self.triage, self.clock, plan, allowed.policy, progress, self.clock.monotonic())
+        watch = _Verification(
+            self.survey, self.triage, self.clock, plan, allowed.policy, progress, self.clock.monotonic()
+        )
         progress(f"asking {plan.service.supervisor} to {plan.action} {plan.service.name}")
         try:
             acknowledged = watch.act(plan.service, plan.action)
@@ -64,7 +66,7 @@ class Verifier:
 
 
 @frozen
-class _Watch:
+class _Verification:
     """One repair under way, which `began` at that moment of the monotonic clock."""
 
     survey: Survey
@@ -103,7 +105,7 @@ class _Watch:
     def _out_of_time(self) -> bool:
         return self._elapsed() - self.stop_took >= self.policy.max_wait_seconds
 
-    def after_the_stop(self, patience: float) -> tuple["_Watch", bool]:
+    def after_the_stop(self, patience: float) -> tuple["_Verification", bool]:
         """Wait up to `patience` seconds for the old run to end. Gives the watch from then on, and if all is down."""
         watch = self
         while (service := self._look()) is not None and service.stopping:
@@ -172,7 +174,7 @@ class _Watch:
         return self.result("unverified", said, _LOOK_AGAIN)
 
     def _completion(self, service: Service, elapsed: float) -> Repair:
-        """It exited with 0. That is a recovery for a job, but a daemon that does so has gone down again."""
+        """The result for a run that exited with 0. A job has recovered, but a daemon has gone down again."""
         said, before = f"{service.key} ran and finished without failing", self.plan.service
         if not (service.problem or service.seems_done):
             return self.result("recovered", f"{said}.")
@@ -188,7 +190,7 @@ class _Watch:
         return self.result("recovered", f"{said}.")
 
     def _recovery(self, after: Diagnosis) -> Repair:
-        """It has stayed up, and has recovered only if it is also well and listens where it did."""
+        """The result for a run that has stayed up. It has recovered only if it is well and listens where it did."""
         service = after.service or self.plan.service
         stayed = f"stayed up for {self.policy.settle_seconds:g} s"
         if service.problem:

@@ -1,4 +1,4 @@
-"""What is news between two looks: each service, supervisor and host is shown to its watch, which decides.
+"""Compares two checks. Each service, supervisor and host is shown to its watch, which decides what is news.
 
 One look serves two readers. A person who runs a check is told of a requested stop at once, and alerts are patient.
 Nothing is told of a muted subject; when the mute ends, whatever is then wrong is.
@@ -18,17 +18,16 @@ from ..services.names import former_keys
 from ..services.restarts import HOUR
 from ..services.service import Service
 from .mutes import is_muted
-from .signs import A_TIME, Moment, ServiceWatch
-from .watch import WELL, Kind, Sign, Watch
+from .watch import A_TIME, WELL, CheckTime, Kind, ServiceWatch, Sign, Watch
 
 _FORGET_AFTER = 7 * 86400
 
 
 @frozen
 class Change:
-    """`subject` is a service's key, or a supervisor's or a host's name; `detail` says why that one cannot be read.
+    """One piece of news about a `subject`, which is a service's key, or a supervisor's or a host's name.
 
-    Of one that is `flapping`, good news will wait until it has lasted.
+    `detail` says why that one cannot be read. If it is `flapping`, good news of it will wait until that has lasted.
     """
 
     kind: Kind
@@ -40,8 +39,9 @@ class Change:
 
 @frozen(kw_only=True)
 class Look:
-    """One reading. `read` and `unread` hold the prefixes of service keys; `absent` are unread and not installed.
+    """What one check saw of one machine.
 
+    `read` and `unread` hold the prefixes of service keys; `absent` are unread and not installed.
     `skimmed` holds the prefixes of which a host with 0.2 read only the problems, and the keys in `sought`. `unseen`
     says, for each other thing that could not be looked at, why not. `muted` holds keys. From the supervisors' records,
     `crashes` gives the time of each service's latest crash, and `stopped` the keys of those last stopped on request.
@@ -91,7 +91,7 @@ class Trouble(NamedTuple):
 
 
 @define(kw_only=True)
-class _Machine:
+class _MachineWatches:
     """The watches of one machine. Its `sources` are the supervisors, and its `gaps` whatever else went unseen."""
 
     services: dict[str, ServiceWatch] = Factory(dict)
@@ -100,14 +100,14 @@ class _Machine:
 
 
 @define(kw_only=True)
-class _Stored(_Machine):
+class _AllWatches(_MachineWatches):
     """What is kept from one look to the next. `clock` is the watches' own, and `links` are those to other `hosts`."""
 
     format: Literal[2] = 2
     at: float = field(default=0.0, validator=A_TIME)
     monotonic: float = 0
     clock: float = field(default=0.0, validator=A_TIME)
-    hosts: dict[str, _Machine] = Factory(dict)
+    hosts: dict[str, _MachineWatches] = Factory(dict)
     links: dict[str, Watch] = Factory(dict)
 
     def watches(self) -> Iterator[tuple[str, Watch]]:
@@ -118,27 +118,30 @@ class _Stored(_Machine):
 
 
 def compare(stored: Mapping[str, Any], look: Look, *, patient: bool = False) -> Compared:
-    """With nothing stored, the news is the present problems. If `patient`, the news waits as the pages do."""
-    state = _read(stored) or _Stored()
+    """Find what has changed since the check that was `stored`. With nothing stored, that is the present problems.
+
+    If `patient`, the news waits out a possible deploy, as the pages always do.
+    """
+    state = _read(stored) or _AllWatches()
     # A date that was set back is no time lost. One that leaps ahead only brings true news early.
     elapsed = max(look.at - state.at, look.monotonic - state.monotonic if state.monotonic else 0, 0)
     state.at, state.monotonic, state.clock = look.at, look.monotonic, state.clock + min(elapsed, HOUR)
-    step = _Step(now=state.clock, elapsed=elapsed, muted=look.whole().muted, patient=patient)
-    step.machine(state, look)
+    comparison = _Comparison(now=state.clock, elapsed=elapsed, muted=look.whole().muted, patient=patient)
+    comparison.machine(state, look)
     if look.hosts is not None:
-        state.hosts = {name: state.hosts.get(name) or _Machine() for name in look.hosts}
+        state.hosts = {name: state.hosts.get(name) or _MachineWatches() for name in look.hosts}
         state.links = {name: watch for name, watch in state.links.items() if name in look.hosts}
     for name, seen in (look.hosts or {}).items():
         if seen is not None:
             silent = {name: str(seen)} if isinstance(seen, Gap) else {}
-            step.sources(state.links, silent, is_back=name.__eq__)
+            comparison.sources(state.links, silent, is_back=name.__eq__)
         if isinstance(seen, Look):
-            step.machine(state.hosts[name], seen)
-    return Compared(step.news, step.pages, _dump(state))
+            comparison.machine(state.hosts[name], seen)
+    return Compared(comparison.news, comparison.pages, _dump(state))
 
 
 @define(kw_only=True)
-class _Step:
+class _Comparison:
     """Shows one look to the watches, and gathers what they say."""
 
     now: float
@@ -148,8 +151,8 @@ class _Step:
     news: list[Change] = Factory(list)
     pages: list[Change] = Factory(list)
 
-    def machine(self, machine: _Machine, look: Look) -> None:
-        known, moment = machine.services, Moment(look.at, self.elapsed)
+    def machine(self, machine: _MachineWatches, look: Look) -> None:
+        known, moment = machine.services, CheckTime(look.at, self.elapsed)
         in_use = {key.partition(":")[0] for key in known} | (look.unread.keys() - look.absent)
         unread = {prefix: why for prefix, why in sorted(look.unread.items()) if prefix in in_use}
         self.sources(machine.sources, unread, is_back=(look.read | look.skimmed).__contains__)
@@ -167,7 +170,7 @@ class _Step:
                 del known[key]
 
     def sources(self, watches: dict[str, Watch], unread: Mapping[str, str], is_back: Callable[[str], bool]) -> None:
-        """`unread` says why each of those cannot be read."""
+        """Update the watches of supervisors, gaps or hosts. `unread` says why each of those cannot be read."""
         for name, why in unread.items():
             self._show(watches.setdefault(name, Watch()), Sign("unreadable"), name, detail=why)
         for name in sorted(name for name in watches if name not in unread and is_back(name)):
@@ -192,7 +195,7 @@ class _Step:
 
 
 def _follow_renames(known: dict[str, ServiceWatch], present: Mapping[str, Service]) -> None:
-    """A service that was renamed or scaled is not gone. Its new key takes its watch, unless trouble was paged."""
+    """Hand the watch of a service that was renamed or scaled to its new key, unless trouble was paged."""
     lost = {key: watch for key, watch in known.items() if key not in present and watch.paged in WELL}
     runs = {(split_key(key)[0], watch.pid): key for key, watch in lost.items() if watch.pid}
     for key, service in present.items() if lost else ():
@@ -208,18 +211,19 @@ def _was_looked_for(key: str, look: Look) -> bool:
 
 
 def _is_spent(watch: Watch) -> bool:
+    """Whether a watch has nothing left to tell, and can be forgotten."""
     return not watch.falls and all(one in WELL for one in (watch.condition, watch.told, watch.paged))
 
 
 def awaited(stored: Mapping[str, Any]) -> frozenset[str]:
     """The keys of the services whose trouble has been told, and whose recovery would therefore be news."""
-    watches = (_read(stored) or _Stored()).watches()
+    watches = (_read(stored) or _AllWatches()).watches()
     return frozenset(key for key, one in watches if isinstance(one, ServiceWatch) and not _is_spent(one))
 
 
 def unresolved(stored: Mapping[str, Any]) -> dict[str, Trouble]:
     """The subjects whose trouble has been paged, or is waiting to be."""
-    state, wrong = _read(stored) or _Stored(), {}
+    state, wrong = _read(stored) or _AllWatches(), {}
     for subject, watch in state.watches():
         since = state.at - (state.clock - watch.since)
         if watch.trouble is not None:
@@ -255,18 +259,18 @@ def is_well_formed(stored: Mapping[str, Any]) -> bool:
     return _read(stored) is not None
 
 
-def _read(stored: Mapping[str, Any]) -> _Stored | None:
+def _read(stored: Mapping[str, Any]) -> _AllWatches | None:
     try:
         if stored and "format" not in stored:
-            from .format_1 import migrated
+            from .migration import migrated  # It is needed once, after an upgrade.
 
             stored = migrated(stored)
-        return load(_Stored, stored, ignore_unknown=True)
+        return load(_AllWatches, stored, ignore_unknown=True)
     except LoadError:
         return None
 
 
-def _dump(state: _Stored) -> dict[str, Any]:
+def _dump(state: _AllWatches) -> dict[str, Any]:
     def is_worth_storing(field: "Attribute[Any]", value: object) -> bool:
         return field.name == "format" or (value != field.default and value != [])
 

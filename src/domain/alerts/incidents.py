@@ -16,10 +16,11 @@ from ..gaps import Gap
 from ..services.identity import host_of, split_key
 from ..services.service import Service
 from .changes import Change, Look, Trouble
-from .links import Link, address_in, find_links, is_knock_on
 from .mutes import is_muted
 from .news import News, news_of
 from .reports import Alert, Problem, Report
+from .roots import Blame, address_in, find_roots, is_knock_on
+from .watch import GOOD_NEWS
 
 _DAY = 86400
 _SAME_REMINDER = _DAY / 2
@@ -58,7 +59,7 @@ def raise_alerts(before: Sequence[Problem], checked: Checked) -> tuple[list[Aler
     fallen = {reports[subject].incident for subject in bad}
     reports = {subject: one for subject, one in reports.items() if subject not in waiting or one.incident in fallen}
     told = {subject: known[subject].told if subject in known else now for subject in reports}
-    ages = {one: abs(now - told[one]) for one in reports if _bears_a_reminder(reports[one], services.get(one))}
+    ages = {one: abs(now - told[one]) for one in reports if _needs_a_reminder(reports[one], services.get(one))}
     due = {one for one, age in ages.items() if age >= _SAME_REMINDER} if max(ages.values(), default=0) >= _DAY else ()
     incidents = {reports[subject].incident for subject in (*news, *due)}
     kinds = waiting | {subject: one.change.kind for subject, one in news.items()}
@@ -72,9 +73,9 @@ def raise_alerts(before: Sequence[Problem], checked: Checked) -> tuple[list[Aler
 
 
 def _report(subject: str, last: Report | None, news: News | None, checked: Checked) -> Report:
-    """A recovery keeps the report of what it ends. A problem that is no news takes this check's diagnosis."""
+    """The present report of a subject. A recovery keeps the `last`, and an old problem takes this check's diagnosis."""
     look, diagnosis = checked.look, checked.diagnoses.get(subject)
-    if news is not None and news.change.kind in ("recovered", "readable"):
+    if news is not None and _has_recovered(news):
         return last or Report(subject=subject, kind=news.change.kind, since=look.at)
     if news is not None:
         # A stop that was waited out began before the check that tells of it.
@@ -96,7 +97,7 @@ def _report(subject: str, last: Report | None, news: News | None, checked: Check
 
 
 def _of_its_host(report: Report, look: Look) -> Report:
-    """A silent host has a next step of its own. What one host calls localhost, or a socket, is not another's."""
+    """Adjust a report from another host: its next step is taken there, and its localhost and sockets are its own."""
     name = report.subject.partition("/")[0]
     if (seen := (look.hosts or {}).get(name)) is None:
         return report
@@ -142,16 +143,16 @@ def _in_incidents(
     for one in ailing:
         host = host_of(one.subject)
         machines.setdefault(host, []).append(evolve(one, address=one.address.removeprefix(f"{host}/")))
-    links = {key: link for own in machines.values() for key, link in find_links(own, services, needs).items()}
+    links = {key: link for own in machines.values() for key, link in find_roots(own, services, needs).items()}
     for one in reports.values():
         stays = one.root and one.root != one.address and (one.subject in needs or _has_recovered(news.get(one.subject)))
         if stays and (one.subject not in links or links[one.subject].guessed):
-            links[one.subject] = Link(one.root, one.guessed)
+            links[one.subject] = Blame(one.root, one.guessed)
     return {subject: _under_its_root(one, links, reports) for subject, one in reports.items()}
 
 
 def _has_recovered(news: News | None) -> bool:
-    return news is not None and news.change.kind in ("recovered", "readable")
+    return news is not None and news.change.kind in GOOD_NEWS
 
 
 def _blamed(subject: str, diagnosis: Diagnosis | None) -> list[str]:
@@ -160,8 +161,8 @@ def _blamed(subject: str, diagnosis: Diagnosis | None) -> list[str]:
     return [f"{split_key(subject)[0]}:{one.subject}" for one in findings if one.subject_kind == "unit"]
 
 
-def _under_its_root(report: Report, links: Mapping[str, Link], reports: Mapping[str, Report]) -> Report:
-    """Links are followed to their end. Services that need each other are filed under the first by name."""
+def _under_its_root(report: Report, links: Mapping[str, Blame], reports: Mapping[str, Report]) -> Report:
+    """The report with the root at the end of its chain of blame. Where blame goes in a circle, the first by name is."""
     path, guessed = [report.subject], False
     while (link := links.get(path[-1])) is not None and link.root not in path:
         path.append(link.root)
@@ -172,6 +173,6 @@ def _under_its_root(report: Report, links: Mapping[str, Link], reports: Mapping[
     return evolve(report, root="" if root == report.subject else root, guessed=guessed)
 
 
-def _bears_a_reminder(report: Report, service: Service | None) -> bool:
-    """One that was stopped or removed on purpose does not, nor one that this check could not see."""
+def _needs_a_reminder(report: Report, service: Service | None) -> bool:
+    """Whether a problem is worth a daily reminder. A requested stop is not, nor what this check could not see."""
     return report.kind in ("unreadable", "flapping") or (service is not None and service.problem)

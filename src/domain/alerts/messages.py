@@ -13,7 +13,7 @@ _MOST_MESSAGES = 3
 
 @frozen(kw_only=True)
 class Standing:
-    """How one subject stands. `failures` counts those that the channel has not heard of."""
+    """One subject's part in a message. `failures` counts those that the channel has not heard of."""
 
     report: Report
     failures: int = 0
@@ -71,7 +71,7 @@ class Letter:
 def messages_for(
     alerts: Sequence[Alert], now: float, *, after_an_outage: bool, warning: str, still_wrong: Collection[str] = ()
 ) -> list[Message]:
-    """What is still wrong comes before what is over, and the larger incident first.
+    """The messages that tell of these alerts. What is still wrong comes first, and then the larger incident.
 
     `alerts` are oldest first, and `still_wrong` holds the subjects of all present problems.
     """

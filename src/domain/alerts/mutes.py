@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from attrs import frozen
 
 from ..errors import NurseError
+from ..moments import seconds_in
 from ..redaction import one_line
 
 _DAY = 86400
@@ -14,7 +15,7 @@ _LONGEST_DAYS = 30
 
 @frozen(kw_only=True)
 class Mute:
-    """`service` is a key, and `until` is in epoch seconds."""
+    """No alerts are sent about the `service` with this key `until` that time, in epoch seconds."""
 
     service: str
     until: float
@@ -27,8 +28,6 @@ def is_muted(subject: str, muted: Collection[str]) -> bool:
 
 def length_of(duration: str) -> float:
     """The seconds for which a mute lasts. Raises NurseError unless `duration` is one that a mute may have."""
-    from ..moments import seconds_in  # A list needs this module, and not that one.
-
     seconds, shown = seconds_in(duration), one_line(duration, 40)
     if not seconds:
         raise NurseError(f"A mute cannot last '{shown}': that is no length of time.", "Give one such as 30m, 2h or 3d.")

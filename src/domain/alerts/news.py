@@ -10,9 +10,9 @@ from .changes import Change
 
 @frozen
 class News:
-    """`finding` is why the service went down, and `evidence` the line that best shows it, where those are known.
+    """A change, with the `finding` that says why the service went down and the line of `evidence` that best shows it.
 
-    Without `diagnosed` there was no time to look for them.
+    Either is None where it is not known. Without `diagnosed` there was no time to look for them.
     """
 
     change: Change
@@ -25,7 +25,7 @@ Deliver = Callable[[Sequence[News]], object]
 
 
 class PendingNews:
-    """The services have been read and diagnosed, which is the slow part. Nothing counts as told until `tell`."""
+    """News that has been gathered, which is the slow part, but does not count as told until `tell` is called."""
 
     def __init__(self, _tell: Callable[[Deliver | None], tuple[News, ...]]) -> None:
         self._tell = _tell
@@ -36,7 +36,7 @@ class PendingNews:
 
 
 def news_of(change: Change, diagnosis: Diagnosis | None, crash: Finding | None = None) -> News:
-    """`crash` is its latest in its supervisor's record, which explains one that its row no longer shows."""
+    """Explain a change. `crash` is the latest on its supervisor's record, for one that its row no longer shows."""
     if change.kind in ("crashed", "flapping", "gone") and crash and not (diagnosis and diagnosis.last_failure):
         return News(change, crash, crash.first_evidence)
     if diagnosis is None or change.kind in ("recovered", "unverified"):

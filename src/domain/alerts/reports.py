@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from .watch import Kind
-
-_WELL: tuple[Kind, ...] = ("recovered", "readable")
+from .watch import GOOD_NEWS, Kind
 
 
 @frozen(kw_only=True)
@@ -64,11 +62,11 @@ class Alert:
 
     @property
     def is_over(self) -> bool:
-        return self.news in _WELL
+        return self.news in GOOD_NEWS
 
 
 def owed_to(channel: str, alerts: Sequence[Alert]) -> list[Alert]:
-    """Those of `alerts`, oldest first, that a channel lacks. A later word on a subject outdates the earlier."""
+    """Those of `alerts`, oldest first, that a channel has yet to get. A later one that it has cancels the earlier."""
     owed, told = [], set()
     for alert in reversed(alerts):
         if channel in alert.given:

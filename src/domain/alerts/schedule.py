@@ -92,6 +92,7 @@ class Firing:
         return self.failure
 
     def account(self, now: float) -> str:
+        """When it last ran and is next due, in a sentence."""
         if self.running or self.next_run is None:
             return "It is running now."
         ran = "has not run yet" if self.last_run is None else f"ran {duration(max(now - self.last_run, 0))} ago"
@@ -105,6 +106,6 @@ def marked_folder(text: str) -> str | None:
 
 
 def crontab_line(job: CheckJob) -> str:
-    """cron reads a bare % as a line break, even between quotes, and mails whatever is printed."""
+    """The line that runs the job from cron, which reads a bare % as a line break and mails whatever is printed."""
     command = shlex.join(job.command).replace("%", r"\%")
     return f"* * * * * {command} >/dev/null"

@@ -171,7 +171,7 @@ def _in_lists(text: str, start: int = 0, end: int | None = None) -> Iterator[Spa
 
 
 def _between_commas(text: str) -> Iterator[Span]:
-    """JavaScript prints a list inside a string with bare commas: app,--password,x"""
+    """The secrets in a list that JavaScript has printed inside a string, with bare commas: app,--password,x"""
     for word in compiled(r"[^\s\"']++").finditer(text):
         items = list(compiled(r"[^,]++").finditer(text, *word.span())) if ",-" in word[0] else []
         for number, offset in secret_parts([item[0] for item in items]):

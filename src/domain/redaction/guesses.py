@@ -44,5 +44,5 @@ def mask_guesses(text: str, names: Collection[str] = ()) -> str:
 
 
 def _is_base64(word: str) -> bool:
-    """Only with a slash or a plus in it would it be taken for several words."""
+    """Whether a word is base64 with a slash or a plus in it, which would be taken for several words."""
     return not word.isalnum() and is_encoded(word) and not is_path(word)

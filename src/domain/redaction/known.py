@@ -220,7 +220,7 @@ def _url_passwords(value: str) -> set[str]:
 
 
 def _url_tokens(value: str) -> set[str]:
-    """A webhook's token is in its path, which some clients log without the host."""
+    """The generated parts of a URL. A webhook's token is in its path, which some clients log without the host."""
     parts = re.split(r"[/?=&]", value)[3:] if "://" in value else ()
     return {part for part in parts if len(part) >= _MIN_TOKEN and is_generated(part)}
 

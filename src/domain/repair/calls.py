@@ -63,7 +63,7 @@ class Script:
 
     @cached_property
     def statements(self) -> list[list[str]]:
-        """The words of each, without quotes. In another language, each string stands for a statement."""
+        """The words of each statement, without quotes. In another language, each string stands for a statement."""
         if not self.is_shell:
             return [one.split() for one in re.findall(r"""["'`]([^"'`\s][^"'`\n]*+)(?=["'`])""", self._code)]
         text, inner = re.sub(_COMMENT, r"\1", _without_here_texts(self.text)).replace("\\\n", " "), list[str]()
@@ -138,7 +138,7 @@ class Script:
         return {name: client for name, part in parts if (client := _client_in(part, clients))}
 
     def _calls_in_code(self, clients: str) -> Iterator["Call"]:
-        """In another language, a name and a string look alike once their quotes are gone. So no call is exact."""
+        """The calls in a language other than the shell's. None is exact, since names and strings look alike there."""
         if not re.search(_RUNS_PROGRAMS, self._code):
             return
         start = rf"""(?<=["'`/\[{{])|\b(?:{AS_ANOTHER_USER}) |(?<=[&;] )"""
@@ -217,7 +217,7 @@ def is_a_program(words: Sequence[str], index: int) -> bool:
 
 
 def _without_here_texts(script: str) -> str:
-    """Without what `cat <<EOF` only prints."""
+    """The script without the text that `cat <<EOF` only prints."""
     kept, end = [], None
     for line in script.split("\n"):
         if end is None:
@@ -242,7 +242,7 @@ def _leading_options(words: Sequence[str], valued: Collection[str]) -> tuple[Opt
 
 
 def _client_in(word: str, clients: str) -> str | None:
-    """The word may be a path, a variable's value, or a variable's default."""
+    """The client that a word names, as a path, a variable's value or a variable's default."""
     found = re.search(rf"(?:^|[/=\\]|:-)({clients})\}}?$", word[-300:])
     return found[1] if found else None
 

@@ -4,14 +4,18 @@
     protection  nothing takes down a protected service or this process, by whatever way, and nothing
                 that cannot be followed comes near a service that the operator protects
     crash loop  starting a service that is already being restarted in vain cures nothing, and a loop
-                that cannot be ruled out counts as one; `one_try` has the exception
+                that cannot be ruled out counts as one
     cooldown    attempts are few and far between, whether or not they worked
+
+A service in a crash loop gets one try if its cause has cleared, or if it has changed since it last failed. A try that
+fails uses that ground up: the change is then older than the last failure, and the cleared cause is on record.
 
 The last guard, a person's yes, is the Approver's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
+from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
@@ -22,15 +26,19 @@ from ..quantities import duration
 from ..redaction import one_line
 from ..services.names import covers, may_cover
 from ..services.observation import ACTIONS, Action
-from ..services.restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, restarts_in_words
+from ..services.restarts import HOUR, NO_RESTARTS, STABLE_SECONDS, RestartHistory, restarts_in_words
 from ..services.service import Service
-from .values import Lineage, Plan, Refusal, Stamp
+from .values import Lineage, Plan, Record, Refusal, Stamp
+
+if TYPE_CHECKING:
+    from ..timeline.prior_changes import Trace
 
 BUDGETED: tuple[Action, ...] = ("restart", "start", "reload")
 # A reload counts: pm2 replaces the process, and many units' ExecReload makes theirs start over.
 DISRUPTIVE: tuple[Action, ...] = ("restart", "stop", "reload")
 MAX_COOLDOWN = 86400
 _BY_HAND = "Ask a person to do it by hand."
+_ONE_TRY = "It gets one try despite the loop guard, because"
 
 
 @frozen(kw_only=True)
@@ -62,7 +70,7 @@ def check_guards(plan: Plan, policy: Policy, lineage: Lineage) -> Refusal | None
 
 
 def check_protected(plan: Plan, policy: Policy, lineage: Lineage | None = None) -> Refusal | None:
-    """The one guard that a controller adds to a host's own. The host may be its own machine, under another login."""
+    """The protection guard alone, which a controller adds to a host's own. That host may be this very machine."""
     is_here = lineage is not None and plan.machine is not None and plan.machine == lineage.machine
     return _protection(plan, policy, lineage if lineage and is_here else Lineage(pids=frozenset()))
 
@@ -129,7 +137,7 @@ def meets_the_loop_guard(plan: Plan) -> bool:
 
 
 def try_is_taken(plan: Plan) -> Refusal | None:
-    """For a plan that another attempt has overtaken."""
+    """A refusal if the plan counted on its one try, which another attempt has used meanwhile."""
     problem = f"{plan.service.key} had one try despite its crash loop, and another repair has just used it."
     return Refusal(problem, "See `nurse history` for what came of that.") if plan.one_try else None
 
@@ -230,3 +238,59 @@ def plan_warnings(action: Action, diagnosis: Diagnosis) -> tuple[str, ...]:
     if finding.restart_helps:
         return ()
     return (f"A {action} cannot cure {finding.cause} unless the cause has been fixed: {finding.explanation}",)
+
+
+def ground_in_a_check(diagnosis: Diagnosis, records: Iterable[Record], now: float) -> str | None:
+    """The reason for one try, if a check found the cause cleared. `records` are those of this service."""
+    checks = [one.check for one in (diagnosis.last_failure, *diagnosis.findings[:1]) if one and one.check]
+    cleared = [one for one in checks if one.status == "cleared"]
+    if not cleared or any(one.status == "confirmed" for one in checks) or _has_had_its_try(records, now):
+        return None
+    return f"{_ONE_TRY} its cause has cleared: {cleared[0].detail}"
+
+
+def _has_had_its_try(records: Iterable[Record], now: float) -> bool:
+    """Whether it was given one within the hour over which restarts count."""
+    made = (one for one in records if one.outcome not in ("refused", "denied") and now - one.at < HOUR)
+    return any(_ONE_TRY in (one.summary or "") for one in made)
+
+
+def ground_in_a_change(
+    plan: Plan, traces: Sequence["Trace"], attempts: Sequence[Stamp], *, started: float | None, now: float
+) -> str | None:
+    """The reason for one try, if one of the `traces` of a change is newer than the last failure and than any attempt.
+
+    `started` is when the run that last failed began, where that is known more exactly than when it ended.
+    """
+    if plan.reloads_definitions:
+        return f"{_ONE_TRY} its definition has been edited, and no run has had that change."
+    if (failed := _last_failure(plan.service, now)) is None:
+        return None
+    tried = max((one.epoch for one in attempts), default=0)
+    for trace in sorted(traces, key=_changed_at, reverse=True):
+        if failed % 1 == 0 and (started is None or trace.kind in ("environment", "lock_file")):
+            since = failed + 1  # It is dated to the second, in which the run itself may have written the file.
+        else:
+            since = max(failed, started or 0)
+        if max(since, tried) < _changed_at(trace) <= now + 1:
+            ago = duration(max(now - _changed_at(trace), 0))
+            return f"{_ONE_TRY} {trace.subject} was {trace.verb} {ago} ago, and no run has failed with that change."
+    return None
+
+
+def _changed_at(trace: "Trace") -> float:
+    """When a change was made. A rollback may bring back a file's old date, but not that of its inode."""
+    return trace.touched or trace.at
+
+
+def _last_failure(service: Service, now: float) -> float | None:
+    """When the service last died. Where nothing dates that, it was before the present run."""
+    moments: list[float] = []
+    for one in service.instances or (service,):
+        history = one.history or RestartHistory()
+        ended = one.last_exit.at if one.last_exit else None
+        dated = [at for at in (ended, history.gave_up_at, *history.restarts[-1:]) if at]
+        if one.uptime_seconds is not None and (one.loop_unknown or not dated):
+            dated.append(now - one.uptime_seconds)
+        moments += dated
+    return max(moments, default=None)

@@ -1,4 +1,4 @@
-"""The words of a repair."""
+"""The values of a repair: its request, plan, result and record, and the effects that supervisors foresee."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -13,8 +13,7 @@ from ..services.service import Service
 Outcome = Literal["planned", "refused", "denied", "recovered", "relapsed", "done", "unverified", "failed"]
 
 
-@frozen
-class Request:
+class Request(NamedTuple):
     """A repair as it was asked for, before the name and the action are checked."""
 
     service: str
@@ -24,7 +23,7 @@ class Request:
 
 @frozen
 class Refusal:
-    """A no, from a guard or in place of a person's yes."""
+    """Why a repair is not made: a guard's no, or the reason why no person said yes."""
 
     reason: str
     next_step: str
@@ -44,7 +43,7 @@ class Hazard:
 
 @frozen(kw_only=True)
 class Deed:
-    """The part of a plan that a yes is given to. It holds no diagnosis and no state, which may change meanwhile."""
+    """The part of a plan that a person approves. It holds no diagnosis and no state, which may change meanwhile."""
 
     service: ServiceId
     action: Action
@@ -82,7 +81,7 @@ class Plan:
     hazards: tuple[Hazard, ...] = ()
     one_try: str | None = None
     machine: str | None = field(default=None, repr=False, eq=False)
-    """That of the `Lineage` of the process that made it."""
+    """The machine on which it was planned, as in `Lineage.machine`."""
     token: str | None = field(default=None, repr=False, eq=False)
 
     @property
@@ -166,7 +165,7 @@ class Lineage:
     containers: frozenset[str] = frozenset()
     """The ids of the containers that it runs in, or whose network it shares."""
     machine: str | None = None
-    """The same for all processes to which `pids` mean the same, and for no others."""
+    """An id that two processes share only if a pid means the same process to both."""
 
 
 @frozen(kw_only=True)

@@ -32,8 +32,8 @@ Suggest at most two next steps that differ from what it has been doing, and one 
 them. Use under 120 words. You cannot run anything, so do not claim that anything is fixed."""
 
 
-def words_of(message: object) -> str:
-    """Frameworks give a user's message as text, as None, or as a list of parts, of which only the text is taken."""
+def message_text(message: object) -> str:
+    """The text of a user's message, which frameworks give as text, as None or as a list of parts."""
     if isinstance(message, str):
         return message
     parts = message if isinstance(message, list | tuple) else ()
@@ -58,7 +58,7 @@ def task_text(message: str, previous: str = "") -> str:
 
 
 def prompt_for(stall: Stall, task: str, failure: object) -> str:
-    """Pass no `failure` for a call that succeeded: the body of a read never leaves the machine."""
+    """The peer's question. Pass no `failure` for a call that succeeded: a read's body never leaves the machine."""
     return _PROMPT.format(
         reason=stall.reason,
         task=excerpt(task, TASK_LIMIT) or "(not known)",
@@ -68,7 +68,7 @@ def prompt_for(stall: Stall, task: str, failure: object) -> str:
 
 
 def clean_answer(answer: str) -> str:
-    """Redacted, and cut to about 220 tokens: four ASCII characters each, or one of any other script."""
+    """An answer, redacted and cut to about 220 tokens: four ASCII characters each, or one of any other script."""
     text = redact(answer.rpartition("</think>")[2][:20_000]).strip()
     room = MAX_TOKENS * 4 - 4
     for position, char in enumerate(text):
@@ -79,7 +79,7 @@ def clean_answer(answer: str) -> str:
 
 
 def can_carry_advice(result: object) -> bool:
-    """JSON text must stay JSON with its fields unchanged, so of text only an object or prose will do."""
+    """Whether advice can be added. JSON text must stay JSON, so of text only an object or prose will do."""
     if not isinstance(result, str):
         return KEY not in result if isinstance(result, Mapping) else isinstance(result, list | tuple)
     if not re.match(r'\s*[\[{"\d-]|\s*(?:true|false|null)\s*$', result):

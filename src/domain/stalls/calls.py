@@ -1,4 +1,4 @@
-"""A tool call, and what its name and arguments say that it does."""
+"""A tool call, and what its name, its arguments or its shell command say that it does."""
 
 import json
 import re
@@ -9,14 +9,43 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from . import shell
-
 Effect = Literal["read", "check", "wait", "move", "change"]
 """What a call does if it succeeds.
 
 A read and a check change nothing, but a check is of something that may change by itself, and so bears more
 repeating. A move, such as a scroll, gets somewhere new each time although its result says the same.
 """
+
+_LONGEST_COMMAND = 2000
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*+"|\\.""", re.DOTALL)
+_HARMLESS_REDIRECTION = re.compile(r"[0-9&]?>(?:&[0-9]| ?/dev/null)")
+_WRITES_OR_HIDES = re.compile(r"[>`]|[$<]\(|<<")
+_SEPARATOR = re.compile(r"[|;&\n]+")
+_PREFIX = r"(?:\w+=\S* +|timeout +\S+ +)*+(?:/\S*/)?"
+_GIT = r"git(?: -C \S+| --no-pager)*+"
+_END = r"(?![^ ])"
+
+_READ = (
+    rf"cd|cat|ls|pwd|head|tail|wc|[efz]?grep|rg|ag|stat|file|which|tree|nl|cut|tr|uniq|jq|diff|cmp|od|xxd"
+    rf"|strings|realpath|readlink|basename|dirname|column|awk|command -v|{_GIT} (?:status|diff|log|show|grep|blame"
+    r"|ls-files|rev-parse)|sed(?!.* (?:-[a-zA-Z]*i|--in-place))|sort(?!.* (?:-[a-z]*o|--output))"
+    r"|find(?!.* -(?:delete|exec|ok|fprint))|xargs(?: -\S+)* (?:grep|cat|wc|ls)"
+)
+_CHECK = (
+    r"echo|printf|true|test|\[\[?|date|ps|pgrep|ss|netstat|lsof|df|du|free|uptime|whoami|id|uname|dig|ping"
+    r"|journalctl|(?:systemctl(?: --user)?|pm2|supervisorctl) (?:status|is-active|show|cat|list|ls|logs|describe)"
+    r"|gh (?:pr checks|pr view|run view|run list)"
+    r"|(?:docker(?: compose)?|kubectl) (?:ps|logs|get|describe|inspect|images)"
+    r"|(?:pip3?|npm) (?:list|ls|show|freeze)"
+    r"|curl(?!.* (?:-[a-zA-Z]*[XdFToO]|--(?:data|json|form|request|upload|output|remote-name)))"
+)
+_WAIT = "sleep|wait|kubectl wait|docker wait|gh run watch"
+_MOVE = "tmux send-keys|xdotool key|adb shell input (?:keyevent|swipe)"
+_KNOWN_COMMAND = re.compile(
+    rf"{_PREFIX}(?:(?P<read>{_READ})|(?P<check>{_CHECK})|(?P<wait>{_WAIT})|(?P<move>{_MOVE})){_END}"
+)
+_SEARCH = re.compile(rf"{_PREFIX}(?:[efz]?grep|rg|ag|ack|pgrep|which|command -v|lsof|test|\[\[?|{_GIT} grep){_END}")
+_COMPARISON = re.compile(rf"{_PREFIX}(?:diff|cmp|{_GIT} diff){_END}")
 
 
 @frozen(kw_only=True)
@@ -53,7 +82,7 @@ _OPENING_COMMENTS = re.compile(r"\A(?:#(?!!).*\n\s*)+")
 
 
 def arguments_of(call: ToolCall) -> Any:
-    """Function-calling APIs deliver the arguments as JSON text."""
+    """A call's arguments, parsed if they came as JSON text, as function-calling APIs deliver them."""
     if isinstance(call.args, dict):
         return call.args
     if isinstance(call.args, str):
@@ -87,7 +116,7 @@ def named_effect(name: str) -> Effect | None:
 
 
 def effect_of(call: ToolCall, args: Mapping[str, Any], command: str) -> Effect:
-    """`args` and `command` are the call's arguments, and the shell command among them."""
+    """What a call does. `args` and `command` are its arguments, and the shell command among them."""
     action = argument(args, "action")
     named = (named_effect(action[:64]) if action else None) or named_effect(call.tool[:128])
     if named in ("wait", "move"):
@@ -95,5 +124,44 @@ def effect_of(call: ToolCall, args: Mapping[str, Any], command: str) -> Effect:
     if ("press" in call.tool or action == "key") and _KEY_THAT_MOVES.fullmatch(argument(args, "key", "keys")[:64]):
         return "move"
     if command:
-        named = shell.effect_of(command)
+        named = effect_of_command(command)
     return "read" if call.read_only and named != "wait" else named or "change"
+
+
+def effect_of_command(command: str) -> Effect:
+    """What a shell command does, as far as its words show. One that is not understood is taken for a change.
+
+    One that sleeps is a wait, unless it has changed something first.
+    """
+    bare = _bare(command)
+    if (
+        len(command) > _LONGEST_COMMAND
+        or _WRITES_OR_HIDES.search(bare)
+        or ("awk" in bare and re.search(">|system", command))
+    ):
+        return "change"
+    effects = set()
+    for part in _parts(bare):
+        if (known := _KNOWN_COMMAND.match(part)) is None:
+            return "wait" if "wait" in effects else "change"
+        effects.add(known.lastgroup)
+    if "move" in effects:
+        # Keys that are sent without a look bring no news. With one, the result shows whether they did anything.
+        return "move" if len(effects) == 1 else "change"
+    return "wait" if "wait" in effects else "check" if "check" in effects else "read"
+
+
+def exit_1_is_an_answer(command: str, *, silent: bool) -> bool:
+    """Whether the last program says "none" or "they differ" that way. A search that prints something has failed."""
+    last = _parts(_bare(command))[-1:]
+    if last and _COMPARISON.match(last[0]):
+        return effect_of_command(command) != "change"
+    return silent and any(map(_SEARCH.match, last))
+
+
+def _bare(command: str) -> str:
+    return _HARMLESS_REDIRECTION.sub("", _QUOTED.sub("''", command[-_LONGEST_COMMAND:]))
+
+
+def _parts(bare: str) -> list[str]:
+    return [part for part in map(str.strip, _SEPARATOR.split(bare)) if part and not part.startswith("#")]

@@ -1,7 +1,6 @@
 """Tells a delegated child that failed from one that did its task, whatever its status claims."""
 
 import re
-from functools import cache
 
 _FAILED = ("failed", "timeout", "error")
 
@@ -41,18 +40,14 @@ _PROVIDER_ERROR = (
     r"|(?:\w+\.)*(?:api\w*|ratelimit|authentication|badrequest|internalserver)error(?::|$)"
     r"|connection error\.?$|request timed out\.?$|\{\"error\":)"
 )
-
-
-@cache
-def _opening() -> re.Pattern[str]:
-    return re.compile("|".join((_ENGLISH, _SPANISH, _CHINESE, _PERSIAN, _PROVIDER_ERROR)))
+_GIVING_UP = "|".join((_ENGLISH, _SPANISH, _CHINESE, _PERSIAN, _PROVIDER_ERROR))
 
 
 def child_failed(status: str, summary: str) -> bool:
-    """An interrupted child has not failed: a person stopped it."""
+    """Whether a delegated task failed, whatever its status claims. An interrupted one has not: a person stopped it."""
     if status != "completed":
         return status in _FAILED
     # Curly apostrophes, Arabic forms of Persian letters, and the joiner that Persian is typed with or without.
     opening = summary[:400].translate(str.maketrans("’يك\u200c", "'یک ")).lower()
     opening = re.sub(r"^[^\w{]+(?:(?:summary|result|status)\b\W+)?", "", " " + opening).rstrip()
-    return _opening().match(opening.replace("*", "")) is not None
+    return re.match(_GIVING_UP, opening.replace("*", "")) is not None

@@ -18,7 +18,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from .calls import ToolCall
-from .steps import Reading, Step, read_call
+from .steps import CallReading, Step, read_call
 
 Kind = Literal[
     "repeated_failure",
@@ -79,7 +79,7 @@ class StallDetector:
         """Return a Stall for each call that completes or continues one."""
         return self._take(call.tool, read_call(call))
 
-    def _take(self, tool: str, reading: Reading) -> Stall | None:
+    def _take(self, tool: str, reading: CallReading) -> Stall | None:
         waited, step = reading
         self._waited |= waited
         if step is None or (step.batch and _echoes_its_batch(step, self._seen)):
@@ -98,7 +98,10 @@ class StallDetector:
 
 
 def _echoes_its_batch(step: Step, seen: deque[Step]) -> bool:
-    """A batch ends when another begins. Its value may come again, as a framework counts afresh in a resumed run."""
+    """Whether an earlier call of the same batch fared the same.
+
+    A batch ends when another begins. Its value may come again, as a framework counts afresh in a resumed run.
+    """
     for earlier in reversed(seen):
         if earlier.batch == step.batch:
             if step.outcome == earlier.outcome or (step.likeness and step.likeness == earlier.likeness):
@@ -159,7 +162,7 @@ def _since_the_last_wait(steps: list[Step]) -> list[Step]:
 
 
 def _since_the_last_change(steps: list[Step]) -> list[Step]:
-    """Making the very same change again is not a new one."""
+    """The steps after the last change. Making the very same change again is not a new one."""
     start, made = 0, set()
     for number, step in enumerate(steps, 1):
         if step.moves or (step.changes and step.outcome not in made):

@@ -9,7 +9,7 @@ from ..redaction import redact, shorten
 from ..redaction.guesses import mask_guesses
 from ..redaction.text import both_ends
 from .hashing import text_of
-from .results import MESSAGE_FIELDS, exit_code_of
+from .steps import MESSAGE_FIELDS, exit_code_of
 
 _EACH_END = 32 << 10
 """Characters that are looked at, at each end of the output. Hermes' terminal returns at most 50,000 in all."""

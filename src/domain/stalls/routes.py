@@ -17,7 +17,7 @@ def _trimmed(text: str) -> str:
 
 @frozen(kw_only=True)
 class Route:
-    """`position` counts from 1, in the operator's own list."""
+    """An operator's rule for which peer a leader asks. `position` counts from 1, in their own list."""
 
     position: int
     model_contains: str = field(converter=_trimmed, validator=_FILLED)
@@ -74,7 +74,7 @@ def not_independent(route: Route, leader: Leader, peer_provider: str, peer_url: 
 
 
 def answered_by_peer(route: Route, provider: str, model: str) -> bool:
-    """A host that falls back to the leader still names the peer's provider; only the model gives it away."""
+    """Whether the peer gave an answer. A host that falls back to the leader still names the peer's provider."""
     return _provider(provider) == _provider(route.peer_provider) and _model(model) == _model(route.peer_model)
 
 
@@ -83,7 +83,7 @@ def _provider(name: str) -> str:
 
 
 def _model(name: str) -> str:
-    """Providers answer `gpt-4o` as `openai/gpt-4o-2024-08-06`. `gpt-4o-mini` is another model."""
+    """A model's name without provider or date: `openai/gpt-4o-2024-08-06` is `gpt-4o`, but `gpt-4o-mini` is not."""
     bare = name.strip().lower().rpartition("/")[2]
     return re.sub(r"(?:[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|00\d|latest))?(?::(?:free|latest|beta))?$", "", bare).replace(
         ".", "-"

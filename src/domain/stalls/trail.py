@@ -25,7 +25,7 @@ def _are_steps(calls: Sequence[Sequence[int]]) -> bool:
 
 
 @frozen(kw_only=True)
-class Saved:
+class SavedTurn:
     """A paused turn. It holds hashes and flags, and no text."""
 
     version: Literal[1]
@@ -37,7 +37,7 @@ class Saved:
 class Trail(StallDetector):
     """A detector that threads can share. It remembers the last failure, since a cycle may end in a success."""
 
-    def __init__(self, saved: Saved | None = None) -> None:
+    def __init__(self, saved: SavedTurn | None = None) -> None:
         super().__init__()
         self._failure = ""
         self._lock = Lock()
@@ -53,7 +53,7 @@ class Trail(StallDetector):
             stall = self._take(call.tool, reading)
             return None if stall is None else Stuck(stall, self._failure if stall.failing else "")
 
-    def saved(self, *, asked: bool) -> Saved:
+    def saved(self, *, asked: bool) -> SavedTurn:
         with self._lock:
             calls = [[int(value) for value in step] for step in self._seen]
-            return Saved(version=1, asked=asked, waited=self._waited, calls=calls)
+            return SavedTurn(version=1, asked=asked, waited=self._waited, calls=calls)

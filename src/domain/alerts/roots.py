@@ -1,4 +1,4 @@
-"""Which service's failure is behind another's.
+"""Finds the root of a failure: the service whose own failure took another down.
 
 In order of trust, a service is linked to one in trouble that
 
@@ -53,7 +53,9 @@ _MOST_ROOTS = 200
 
 
 @frozen
-class Link:
+class Blame:
+    """The key of the service that is blamed for a failure, and whether that is only a guess."""
+
     root: str
     guessed: bool = False
 
@@ -66,14 +68,14 @@ def address_in(subject: str | None, evidence: str) -> str:
     return socket[0] if socket else subject or ""
 
 
-def find_links(
+def find_roots(
     reports: Sequence[Report], services: Mapping[str, Service], needs: Mapping[str, Sequence[str]]
-) -> dict[str, Link]:
+) -> dict[str, Blame]:
     """For each subject in `needs`, the one among `reports` that took it down, if any did."""
     listed = [one for one in reports if one.subject in services]
-    roots = [_Root.of(one, services[one.subject]) for one in sorted(listed, key=is_knock_on)[:_MOST_ROOTS]]
+    roots = [_Suspect.of(one, services[one.subject]) for one in sorted(listed, key=is_knock_on)[:_MOST_ROOTS]]
     troubled = {one.subject for one in reports}
-    links: dict[str, Link] = {}
+    links: dict[str, Blame] = {}
     for report in (one for one in reports if one.subject in needs):
         others = [root for root in roots if root.report.subject != report.subject]
         declared = [key for key in needs[report.subject] if key in troubled]
@@ -87,17 +89,17 @@ def find_links(
             or ([] if elsewhere else _named(report, others))
         )
         if found:
-            links[report.subject] = Link(found[0])
+            links[report.subject] = Blame(found[0])
     causes = [root for root in roots if root.report.subject not in links and root.report.cause != UNREACHABLE]
     taken, left = {link.root for link in links.values()}, [one for one in reports if one.subject not in links]
     # A container's localhost is its own, so no other service can have had that port.
     left = [one for one in left if not (one.address and one.subject in services and services[one.subject].container)]
-    ported, nameless = list(filter(_port, left)), list(filter(_was_refused_by_no_name, left))
+    ported, nameless = list(filter(_port, left)), list(filter(_was_refused_without_an_address, left))
     for group, guess in (
         (ported, _owner_of_the_port(ported, [root for root in causes if root.report.subject not in taken])),
         (nameless, _likeliest(nameless, causes)),
     ):
-        links |= {one.subject: Link(guess, guessed=True) for one in group if guess}
+        links |= {one.subject: Blame(guess, guessed=True) for one in group if guess}
     return links
 
 
@@ -107,8 +109,8 @@ def is_knock_on(report: Report) -> bool:
 
 
 @frozen
-class _Root:
-    """A service in trouble, with the ports that it was seen to have and the words of its name."""
+class _Suspect:
+    """A service in trouble that may be a root, with the ports that it was seen to have and the words of its name."""
 
     report: Report
     ports: frozenset[int]
@@ -116,14 +118,14 @@ class _Root:
     is_a_job: bool
 
     @classmethod
-    def of(cls, report: Report, service: Service) -> "_Root":
+    def of(cls, report: Report, service: Service) -> "_Suspect":
         name = split_key(report.subject)[1].removesuffix(service.naming.optional_suffix)
         ports = frozenset((*service.usual_ports, *service.ports))
         return cls(report, ports, _words(name) - _FILLER, service.is_a_job)
 
     @property
     def default_port(self) -> int | None:
-        """That of the server which it is. A name such as redis-exporter only mentions one."""
+        """The usual port of the well-known server that it is. A name such as redis-exporter only mentions one."""
         rest = {word for word in self.words if not word.isdecimal()} - _ROLES
         ports = {_PORT_OF.get(word) for word in rest}
         return ports.pop() if len(ports) == 1 else None
@@ -133,7 +135,7 @@ class _Root:
         return self.default_port is not None or (bool(self.words) and self.words <= _ROLES)
 
 
-def _named(report: Report, roots: Sequence[_Root]) -> list[str]:
+def _named(report: Report, roots: Sequence[_Suspect]) -> list[str]:
     """The root that the failure of `report` names, if it names just one."""
     if report.cause != UNREACHABLE:
         return []
@@ -145,7 +147,7 @@ def _named(report: Report, roots: Sequence[_Root]) -> list[str]:
     return [root.report.subject for root in named] if len(named) == 1 else []
 
 
-def _owner_of_the_port(left: Sequence[Report], roots: Sequence[_Root]) -> str | None:
+def _owner_of_the_port(left: Sequence[Report], roots: Sequence[_Suspect]) -> str | None:
     """The one service that may have had the port which those `left` cannot reach, if they all miss the same."""
     if len(ports := {_port(one) for one in left}) != 1:
         return None
@@ -155,7 +157,7 @@ def _owner_of_the_port(left: Sequence[Report], roots: Sequence[_Root]) -> str | 
     return _likeliest(left, unseen)
 
 
-def _likeliest(left: Sequence[Report], roots: Sequence[_Root]) -> str | None:
+def _likeliest(left: Sequence[Report], roots: Sequence[_Suspect]) -> str | None:
     """The only root of the best kind that there is.
 
     Best is a server by its name, and next a service that used to listen. Last is one that was ended from outside,
@@ -172,8 +174,8 @@ def _likeliest(left: Sequence[Report], roots: Sequence[_Root]) -> str | None:
     return likely[0].report.subject if len(likely) == 1 else None
 
 
-def _was_refused_by_no_name(report: Report) -> bool:
-    """Python's sockets, for one, do not say where they were connecting to."""
+def _was_refused_without_an_address(report: Report) -> bool:
+    """Whether a connection was refused, and the error names no address, as those of Python's sockets do not."""
     return report.cause == UNREACHABLE and not report.address and "refused" in report.evidence.lower()
 
 

@@ -6,14 +6,14 @@ from typing import Any, Literal
 from attrs import Factory, asdict, field, frozen
 
 from ..loading import Must, load
-from .signs import A_TIME
+from .watch import A_TIME
 
 _Condition = Literal["up", "idle", "down", "failing", "loop", "gone"]
 
 
 @frozen(kw_only=True)
-class _Service:
-    """One that was `flapping` had last been `told` that, or else the condition there."""
+class _OldService:
+    """A service as it was stored. One that was `flapping` had last been `told` that, or else the condition there."""
 
     condition: _Condition = "idle"
     finishes: bool = False
@@ -26,9 +26,9 @@ class _Service:
 
 
 @frozen(kw_only=True)
-class _Check:
+class _OldCheck:
     at: float = 0.0
-    services: dict[str, _Service] = Factory(dict)
+    services: dict[str, _OldService] = Factory(dict)
     unread: frozenset[str] = frozenset()
     unseen: frozenset[str] = frozenset()
     muted: frozenset[str] = frozenset()
@@ -37,13 +37,13 @@ class _Check:
 
 
 def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Raises LoadError."""
-    check = load(_Check, stored, ignore_unknown=True)
-    hosts = {name: _machine(load(_Check, one, ignore_unknown=True)) for name, one in check.hosts.items()}
+    """The old snapshot in today's format. Raises LoadError if it is damaged."""
+    check = load(_OldCheck, stored, ignore_unknown=True)
+    hosts = {name: _machine(load(_OldCheck, one, ignore_unknown=True)) for name, one in check.hosts.items()}
     return _machine(check) | {"at": check.at, "links": _unreadable(check.silent), "hosts": hosts}
 
 
-def _machine(check: _Check) -> dict[str, Any]:
+def _machine(check: _OldCheck) -> dict[str, Any]:
     return {
         "services": {key: _watch(one, check.at, is_muted=key in check.muted) for key, one in check.services.items()},
         "sources": _unreadable(check.unread),
@@ -51,7 +51,7 @@ def _machine(check: _Check) -> dict[str, Any]:
     }
 
 
-def _watch(service: _Service, at: float, *, is_muted: bool) -> dict[str, Any]:
+def _watch(service: _OldService, at: float, *, is_muted: bool) -> dict[str, Any]:
     told: str = (service.told or "flapping") if service.flapping else service.condition
     told = "outdated" if is_muted and told not in ("up", "idle") else told
     since = max(service.changed, default=at) - at
