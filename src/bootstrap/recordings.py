@@ -78,7 +78,7 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
 
 def _masked(call: Call, answer: object, mask: Callable[[str], str]) -> object:
     """An answer was scrubbed of its own service's secrets as it came. This takes out every other service's."""
-    from ..adapters.docker import frames
+    from ..adapters.docker.client import frames
 
     def in_text(text: str) -> str:
         """A mask also strips control characters, which an answer that is no log may need."""

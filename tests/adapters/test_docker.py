@@ -9,7 +9,7 @@ import pytest
 from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.docker import containers, frames
+from agent_nurse.adapters.docker.client import containers, frames
 from agent_nurse.adapters.docker.supervisor import Docker
 from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent_nurse.adapters.docker import commands as docker
-from agent_nurse.adapters.docker.containers import Place
+from agent_nurse.adapters.docker.client.containers import ComposePlace
+from agent_nurse.adapters.docker.control import commands as docker
 from agent_nurse.adapters.machine.client_calls import calls_in
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.ports import Footprint, HostError
@@ -17,7 +17,9 @@ HOST = LocalHost()
 
 
 def container(name, number, **place):
-    return SimpleNamespace(name=name, id=f"{number}f" * 32, place=Place(**place), attached=False, image="busybox")
+    return SimpleNamespace(
+        name=name, id=f"{number}f" * 32, place=ComposePlace(**place), attached=False, image="busybox"
+    )
 
 
 @pytest.fixture

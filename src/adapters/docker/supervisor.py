@@ -1,22 +1,24 @@
-"""The Docker engine of this user, or else of this machine. Where there is none, only its socket is looked for."""
+"""The Docker engine of this user, or else of this machine. Only a repair or doctor loads `control` or `doctor`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from ...domain.doctor import DoctorItem
-from ...domain.logs.lines import Glimpse, Log
+from ...domain.logs.lines import Log
+from ...domain.logs.streams import LogStream
 from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.services.observation import Action
+from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...ports import Clock, Host, Listing, Supervisor
+from ...ports import Clock, Holding, Host, Listing, RunRecord, Sources, Supervisor
+from .client.containers import InspectedContainer
+from .client.engine import Engine
+from .listing import INSPECTING_SECONDS, ContainerHandle, EngineLook, groups_of, handle_of, look_at, rows_of, sources_of
+from .logs import EngineStream, holding_of, read_log, streams_of
 from .presence import find_socket
+from .runs import run_record, runs_if_whole
 
-if TYPE_CHECKING:
-    from ...domain.logs.pages import Source
-    from ...domain.moments import Span
-    from ...ports.events import Past
-    from ...ports.supervisor import Holding, Sources
-    from .engine import Engine
+_SAME_LOOK = 2.0
+"""Seconds for which `holdings` goes by what the latest listing read. Nothing else does: a state is always asked for."""
 
 
 class Docker(Supervisor):
@@ -30,90 +32,76 @@ class Docker(Supervisor):
         self._host = host
         self._clock = clock
         self._configured = configured
+        self._latest: tuple[float, EngineLook] | None = None
 
     def services(self, named: str | None = None) -> Listing:
-        engine = self._engine()
-        from .census import listing
-
-        return listing(engine, named)
+        look = look_at(self._engine(), named)
+        self._latest = self._clock.monotonic(), look
+        return Listing(rows_of(look))
 
     def log(self, service: Service, lines: int) -> Log:
-        from .output import read_log
-
         return read_log(service, lines)
 
-    def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
-        if not services:
-            return {}
-        from .output import glimpses
+    def streams(self, service: Service) -> Sequence[LogStream]:
+        return streams_of(service)
 
-        return glimpses(services, self._clock, seconds)
-
-    def log_sources(self, service: Service, span: "Span") -> "Sequence[Source]":
-        from .log_sources import log_sources
-
-        return log_sources(service, span)
-
-    def holdings(self) -> "Sequence[Holding]":
+    def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
         engine = self._engine()
-        from .census import described
-        from .mounts import holding_of
+        rows = [(group.name, one) for group in groups_of(engine.summaries()) for one in group.members]
+        return run_record(engine, rows, EngineStream)
 
-        return list(map(holding_of, described(engine)))
+    def recent_runs(self, service: Service) -> Sequence[Run]:
+        handle = service.handle
+        return runs_if_whole(handle.container, handle.ended) if isinstance(handle, ContainerHandle) else ()
 
-    def past(self, since: float, until: float, named: str | None = None) -> "Past":
-        engine = self._engine()
-        from .past import DockerPast
+    def sources(self, service: Service) -> Sources:
+        return sources_of(service.handle.container) if isinstance(service.handle, ContainerHandle) else Sources()
 
-        return DockerPast(engine)
-
-    def sources(self, service: Service) -> "Sources":
-        from ...ports.supervisor import Sources
-        from .mounts import sources_of
-        from .rows import Handle
-
-        return sources_of(service.handle.container) if isinstance(service.handle, Handle) else Sources()
+    def holdings(self) -> Sequence[Holding]:
+        latest = self._latest
+        if latest and self._clock.monotonic() - latest[0] < _SAME_LOOK:
+            engine, listed, known = latest[1].engine, latest[1].listed, latest[1].answers
+        else:
+            engine = self._engine()
+            listed, known = engine.summaries(), {}
+        answers = {**known, **engine.details_of((one.id for one in listed if one.id not in known), INSPECTING_SECONDS)}
+        return [holding_of(one) for one in answers.values() if isinstance(one, InspectedContainer)]
 
     def needs(self, service: Service) -> Sequence[str]:
-        from .rows import handle_of
-
         return handle_of(service).needs
 
     def effects(self, service: Service, action: Action) -> Effects:
-        from .effects import effects_of
+        from .control.actions import effects_of
 
         return effects_of(service, action)
 
     def started_by(self, footprint: Footprint, services: Sequence[Service]) -> Sequence[Service]:
-        from .hosted import started_by
+        from .control.actions import started_by
 
         return started_by(footprint, self._host, services)
 
     def orders_in(self, footprint: Footprint) -> Orders:
-        from .hosted import orders_in
+        from .control.actions import orders_in
 
         return orders_in(footprint, self._host, self._clock, self._socket)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
-        from .hosted import containers_ended_with
+        from .control.actions import containers_ended_with
 
         return containers_ended_with(footprint, self._host, self._clock, self._socket)
 
     def act(self, service: Service, action: Action) -> bool:
-        from .control import act
+        from .control.actions import act
 
         return act(service, action)
 
     def examine(self) -> Sequence[DoctorItem]:
-        from .survival import examine
+        from .doctor import examine
 
         return examine(self.services().services)
 
-    def _engine(self) -> "Engine":
-        socket = self._socket()
-        from .engine import Engine
-
-        return Engine.awake(self._host, self._clock, socket)
+    def _engine(self) -> Engine:
+        return Engine.awake(self._host, self._clock, self._socket())
 
     def _socket(self) -> str:
         return find_socket(self._host, self._configured())

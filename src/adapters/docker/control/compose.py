@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from posixpath import basename, dirname, isabs, join, normpath
 
-from ...domain.repair.calls import Call, Options, is_literal, values_of
-from ...ports import Host, HostError
-from ...ports.prior_changes import real_path
-from ..machine.presence import is_missing
-from .containers import Details
+from ....domain.repair.calls import Call, Options, is_literal, values_of
+from ....ports import Host, HostError
+from ....ports.prior_changes import real_path
+from ...machine.presence import is_missing
+from ..client.containers import InspectedContainer
 
 GLOBAL = (
     *("-f", "--file", "-p", "--project-name", "--project-directory", "--env-file", "--profile"),
@@ -28,10 +28,10 @@ _NAME_IN_A_FILE = r"""(?m)(?:^|^\{\s*+)["']?name["']?:[ \t]*+["']?([^\s"',#]+)""
 _NAME_IN_DOT_ENV = r"""(?m)^(?:export )?COMPOSE_PROJECT_NAME[ \t]*+=[ \t]*+["']?([^\s"'#]+)"""
 _FILE_LIMIT = 1 << 20
 
-Containers = Callable[[], Sequence[Details]]
+Containers = Callable[[], Sequence[InspectedContainer]]
 
 
-def taken_down(host: Host, call: Call, containers: Containers) -> list[Details] | None:
+def taken_down(host: Host, call: Call, containers: Containers) -> list[InspectedContainer] | None:
     """None if that cannot be resolved."""
     verb, options, call = _verb(call)
     if verb is None:
@@ -47,7 +47,7 @@ def taken_down(host: Host, call: Call, containers: Containers) -> list[Details] 
     return [] if harmless else _addressed(host, verb, options, call, containers)
 
 
-def started(host: Host, call: Call, containers: Containers) -> list[Details]:
+def started(host: Host, call: Call, containers: Containers) -> list[InspectedContainer]:
     verb, options, call = _verb(call)
     starts = verb in ("up", "start", "restart", "attach")
     return (_addressed(host, verb, options, call, containers) or []) if verb and starts else []
@@ -69,7 +69,9 @@ def _verb(call: Call) -> tuple[str | None, Options, Call]:
     return rest.verb(_VERBS, GLOBAL) if verb == "compose" else (verb, options, rest)
 
 
-def _addressed(host: Host, verb: str, options: Options, call: Call, containers: Containers) -> list[Details] | None:
+def _addressed(
+    host: Host, verb: str, options: Options, call: Call, containers: Containers
+) -> list[InspectedContainer] | None:
     names = [one.partition("=")[0] for one in call.parts((*_VALUED, *["-s"] * (verb == "kill")))[1]]
     names = names[:1] if verb == "exec" else [] if verb == "run" or "--remove-orphans" in call.words else names
     if not call.spells_out(names) or (members := _project(host, options, call, containers)) is None:
@@ -87,7 +89,7 @@ def _addressed(host: Host, verb: str, options: Options, call: Call, containers: 
     return [one for one in members if not names or one.place.service in wanted]
 
 
-def _project(host: Host, options: Options, call: Call, containers: Containers) -> list[Details] | None:
+def _project(host: Host, options: Options, call: Call, containers: Containers) -> list[InspectedContainer] | None:
     """The containers of the project that Compose would work on, or None if it is not known which that is."""
     given = [*filter(None, [call.variables.get("COMPOSE_PROJECT_NAME")]), *values_of(options, "-p", "--project-name")]
     try:

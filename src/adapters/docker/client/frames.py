@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ...domain.redaction import redact_lines
+from ....domain.redaction import redact_lines
 
 _STREAMS = {"\x01": "stdout", "\x02": "stderr", "\x03": "engine"}
 _STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d) "
@@ -19,7 +19,7 @@ _RUN_APART = 0.05
 """Seconds. The pieces of one line share a timestamp, or nearly; a run's unfinished last line is not continued."""
 
 
-class Entry(NamedTuple):
+class EngineLine(NamedTuple):
     """One line. The stream "engine" holds the engine's own complaint, if it could not read on."""
 
     at: float
@@ -27,9 +27,9 @@ class Entry(NamedTuple):
     text: str
 
 
-def parse(body: str) -> tuple[list[Entry], int]:
+def parse(body: str) -> tuple[list[EngineLine], int]:
     """The lines, oldest first, and how many entries they came in."""
-    lines: list[Entry] = []
+    lines: list[EngineLine] = []
     unfinished: dict[str, tuple[int, list[str]]] = {}
     count, at = 0, 0.0
     for count, (stream, payload) in enumerate(_payloads(body), 1):  # noqa: B007
@@ -39,7 +39,7 @@ def parse(body: str) -> tuple[list[Entry], int]:
         except (ValueError, OverflowError):
             text = payload
         if not unfinished and text.endswith("\n") and text.isascii():  # Nearly every line.
-            lines.append(Entry(at, stream, text.rstrip("\r\n").replace("\n", " ")))
+            lines.append(EngineLine(at, stream, text.rstrip("\r\n").replace("\n", " ")))
             continue
         begun = unfinished.pop(stream, None)
         if begun is not None and (len(begun[1][-1]) >= 1 << 13 or at - lines[begun[0]].at < _RUN_APART):
@@ -47,7 +47,7 @@ def parse(body: str) -> tuple[list[Entry], int]:
         else:
             _finish(lines, begun)
             begun = len(lines), [text]
-            lines.append(Entry(at, stream, ""))
+            lines.append(EngineLine(at, stream, ""))
         if text.endswith("\n"):
             _finish(lines, begun)
         else:
@@ -57,12 +57,12 @@ def parse(body: str) -> tuple[list[Entry], int]:
     return lines, count
 
 
-def _finish(lines: list[Entry], begun: tuple[int, list[str]] | None) -> None:
+def _finish(lines: list[EngineLine], begun: tuple[int, list[str]] | None) -> None:
     if begun is not None:
         text, (at, stream, _) = "".join(begun[1]).rstrip("\r\n").replace("\n", " "), lines[begun[0]]
         if not text.isascii():
             text = text.encode("latin-1", "replace").decode("utf-8", "replace")
-        lines[begun[0]] = Entry(at, stream, text)
+        lines[begun[0]] = EngineLine(at, stream, text)
 
 
 def _payloads(body: str) -> Iterator[tuple[str, str]]:
@@ -89,14 +89,14 @@ def scrubbing(mask: Callable[[str], str]) -> Callable[[str], str]:
     return scrub
 
 
-def by_stream(entries: Sequence[Entry], change: Callable[[list[str]], Sequence[str]]) -> list[str]:
+def by_stream(entries: Sequence[EngineLine], change: Callable[[list[str]], Sequence[str]]) -> list[str]:
     """The texts, after `change` has had each stream's together. A key may span lines, but never streams."""
     streams = {one.stream for one in entries}
     changed = {name: iter(change([one.text for one in entries if one.stream == name])) for name in streams}
     return [next(changed[one.stream]) for one in entries]
 
 
-def _frame(entry: Entry, text: str) -> str:
+def _frame(entry: EngineLine, text: str) -> str:
     payload = f"{datetime.fromtimestamp(entry.at, UTC).isoformat()} {text}\n".encode("utf-8", "replace")
     mark = next(mark for mark, name in _STREAMS.items() if name == entry.stream)
     return f"{mark}\0\0\0{(len(payload).to_bytes(4) + payload).decode('latin-1')}"

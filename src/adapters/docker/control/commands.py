@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...domain.repair.calls import Call, values_of
-from ...ports import Host, HostError
+from ....domain.repair.calls import Call, values_of
+from ....ports import Host, HostError
+from ..client.containers import InspectedContainer
 from . import compose
 from .compose import Containers
-from .containers import Details
 
 CLIENTS = r"(?:docker|podman)(?:-compose)?"
 _GLOBAL = (
@@ -41,7 +41,7 @@ def socket_in(call: Call) -> str | None:
     return named.removeprefix("unix://") if named.startswith("unix://") else None
 
 
-def taken_down(host: Host, call: Call, containers: Containers) -> list[Details] | None:
+def taken_down(host: Host, call: Call, containers: Containers) -> list[InspectedContainer] | None:
     """None if that cannot be resolved. A running client passes the signal that ends it on to its containers."""
     verb, call = _verb(call)
     if verb == "compose":
@@ -65,7 +65,7 @@ def taken_down(host: Host, call: Call, containers: Containers) -> list[Details] 
     return _named(names, containers()) if names and call.spells_out(names) else None
 
 
-def started(host: Host, call: Call, containers: Containers) -> list[Details]:
+def started(host: Host, call: Call, containers: Containers) -> list[InspectedContainer]:
     """The containers that it is seen to start, or to be attached to."""
     verb, call = _verb(call)
     if verb == "compose":
@@ -82,7 +82,7 @@ def _verb(call: Call) -> tuple[str | None, Call]:
     return verb, rest
 
 
-def _started(verb: str | None, call: Call, containers: Containers) -> list[Details]:
+def _started(verb: str | None, call: Call, containers: Containers) -> list[InspectedContainer]:
     if verb != "run":
         return _named(call.parts(_VALUED)[1], containers())
     if names := values_of(call.parts(("--name",))[0], "--name"):
@@ -92,7 +92,7 @@ def _started(verb: str | None, call: Call, containers: Containers) -> list[Detai
     return list(alike) if call.is_running else []
 
 
-def _named(names: Sequence[str], containers: Sequence[Details]) -> list[Details]:
+def _named(names: Sequence[str], containers: Sequence[InspectedContainer]) -> list[InspectedContainer]:
     """The engine takes a word for a name, or else for the start of an id."""
     found = []
     for name in filter(None, (one.removeprefix("/") for one in names)):

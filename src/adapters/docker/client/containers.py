@@ -1,21 +1,39 @@
-"""Parses what the engine says of its containers, and cuts that down to what a recording may hold."""
+"""Parses what the engine says of its containers and their events, and cuts that down to what a recording may hold."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from math import inf
+from posixpath import normpath
 from typing import Any, NamedTuple
 
-from ...domain.redaction import environment_mask, redact, secret_arguments, shown_name
+from ....domain.redaction import environment_mask, redact, secret_arguments, shown_name
 
 _COMPOSE = "com.docker.compose."
 _LABELS = ("project", "service", "oneoff", "depends_on", "project.working_dir", "project.config_files")
 _DEFAULT_STOP_SECONDS = 10
 _PROBE_OUTPUT = 4096
+_ACTIONS = ("start", "kill", "oom", "die", "stop")
+_STOPPING_SIGNALS = ("2", "3", "9", "15")
+_CHECK_CANNOT_RUN = (
+    r'exec: "([^"\s]+)": (?:executable file not found|stat .*no such file|permission denied)'
+    r"|^(?:\S*/)?(?:ba|a|da)?sh: (?:(?:line )?\d+: )?([^\s:]+): (?:(?:command )?not found|Permission denied)$"
+)
+"""What the engine, or a shell, says of a health check's own program. `|| exit 1` hides the shell's code."""
+_LEFT_TO_THE_RULES = r"already allocated|already in use|no space left on device"
+_START_FAILURES = {
+    "docker.program_missing": r'exec: \\?"(?P<name>[^"\\]+)\\?": (?:executable file not found|stat .*no such file)',
+    "docker.program_refused": r'exec: \\?"(?P<name>[^"\\]+)\\?": (?:permission denied|is a directory)',
+    "docker.user_unknown": r"unable to find (?:user|group) (?P<name>[^\s:]+)",
+    "docker.mount_failed": r'(?:error mounting \\?"|bind source path does not exist: )(?P<name>[^"\\\s]+)',
+    "docker.network_gone": r"network (?P<name>\S+) not found|cannot join network",
+    "docker.start_failed": r"",
+}
 
 
-class Place(NamedTuple):
+class ComposePlace(NamedTuple):
     """Where a container stands in a Compose project. `needs` gives the condition that it puts on each service."""
 
     project: str = ""
@@ -26,17 +44,17 @@ class Place(NamedTuple):
     files: tuple[str, ...] = ()
 
 
-class Summary(NamedTuple):
+class ListedContainer(NamedTuple):
     """One entry of the list. `network` is its network mode, such as `host` or `container:ID`."""
 
     id: str
     name: str
-    place: Place
+    place: ComposePlace
     running: bool
     network: str
 
 
-class Probe(NamedTuple):
+class HealthCheck(NamedTuple):
     """A health check's verdict, with its failures in a row and the latest one's exit code and unmasked output."""
 
     status: str = ""
@@ -44,13 +62,18 @@ class Probe(NamedTuple):
     code: int = 0
     output: str = ""
 
+    @property
+    def ending(self) -> str:
+        """The engine gives -1 to a check that it could not start, or that ran out of time."""
+        return "gave no answer" if self.code == -1 else f"exited with code {self.code}"
 
-class Details(NamedTuple):
+
+class InspectedContainer(NamedTuple):
     """One container. Times are epoch seconds, and `error` says why its latest start failed."""
 
     id: str
     name: str
-    place: Place
+    place: ComposePlace
     image: str
     status: str
     pid: int
@@ -63,7 +86,7 @@ class Details(NamedTuple):
     restarts: int
     policy: str
     most_retries: int
-    probe: Probe
+    probe: HealthCheck
     command: tuple[str, ...]
     environment: tuple[str, ...]
     probe_command: tuple[str, ...]
@@ -82,6 +105,23 @@ class Details(NamedTuple):
     """Those of the paths that the engine does not create, and without which it cannot start."""
 
     @property
+    def is_up(self) -> bool:
+        return self.status in ("running", "paused")
+
+    @property
+    def program(self) -> str:
+        """What it runs. A command line or a variable that was given as this by mistake is cut to its first word."""
+        return re.sub(r"(?s)[\s=].*", "", self.command[0])
+
+    def host_path(self, inside: str) -> str | None:
+        """Where this machine has one of its paths, if that is mounted. The innermost mount decides."""
+        path = normpath(inside)
+        for target, source in sorted(self.mounts, reverse=True):
+            if f"{path}/".startswith(f"{target}/"):
+                return source + path.removeprefix(target)
+        return None
+
+    @property
     def variables(self) -> list[tuple[str, str]]:
         return [(name, value) for name, _, value in (one.partition("=") for one in self.environment)]
 
@@ -91,11 +131,29 @@ class Details(NamedTuple):
         return environment_mask(self.variables, arguments)
 
     def __repr__(self) -> str:
-        return f"Details({self.id[:12]})"
+        return f"InspectedContainer({self.id[:12]})"
+
+
+class ContainerEvent(NamedTuple):
+    """A "start", "kill", "oom", "die" or "stop". `code` is that of a death, and `ends_it` is said of a signal."""
+
+    at: float
+    action: str
+    name: str
+    place: ComposePlace
+    code: int
+    ends_it: bool
+
+
+class EngineEvents(NamedTuple):
+    """Each container's events, oldest first, under its id. None is missing from `whole_since` on."""
+
+    by_id: Mapping[str, Sequence[ContainerEvent]] = {}
+    whole_since: float = inf
 
 
 @contextmanager
-def well_formed() -> Iterator[None]:
+def _well_formed() -> Iterator[None]:
     """Makes a ValueError of whatever an answer of the wrong shape raises."""
     try:
         yield
@@ -103,16 +161,16 @@ def well_formed() -> Iterator[None]:
         raise ValueError("the answer has the wrong shape") from error
 
 
-def parse_list(body: bytes) -> list[Summary]:
+def parse_list(body: bytes) -> list[ListedContainer]:
     """Raises ValueError."""
-    with well_formed():
+    with _well_formed():
         if not isinstance(entries := json.loads(body), list):
             raise TypeError
         return [
-            Summary(
+            ListedContainer(
                 _id(one),
                 _own_name(one),
-                place_in(one.get("Labels")),
+                _place_in(one.get("Labels")),
                 one["State"] in ("running", "paused", "restarting"),
                 str((one.get("HostConfig") or {}).get("NetworkMode") or ""),
             )
@@ -120,29 +178,71 @@ def parse_list(body: bytes) -> list[Summary]:
         ]
 
 
-def parse_details(body: bytes) -> Details:
+def parse_details(body: bytes) -> InspectedContainer:
     """Raises ValueError."""
-    with well_formed():
+    with _well_formed():
         return _details(json.loads(body))
 
 
-def _details(one: Mapping[str, Any]) -> Details:
+def parse_events(body: bytes) -> EngineEvents:
+    """Lines that cannot be understood are left out."""
+    entries, by_id = sorted(_event_entries(body), key=lambda entry: entry[0]), dict[str, list[ContainerEvent]]()
+    for at, action, container, attributes in entries:
+        if action:
+            name, text = str(attributes.get("name", "")), str(attributes.get("exitCode", ""))
+            code = int(text) if text.isdecimal() and len(text) < 6 else 0
+            ends_it = attributes.get("signal") in _STOPPING_SIGNALS
+            by_id.setdefault(container, []).append(
+                ContainerEvent(at, action, name, _place_in(attributes), code, ends_it)
+            )
+    return EngineEvents(by_id, entries[0][0] if entries else inf)
+
+
+def start_failure(error: str) -> tuple[str, str] | None:
+    """The name of the fact that a failed start's error shows, and what it is about. None if the rules can read it."""
+    if re.search(_LEFT_TO_THE_RULES, error):
+        return None
+    fact, found = next(
+        (fact, found) for fact, pattern in _START_FAILURES.items() if (found := re.search(pattern, error))
+    )
+    return fact, found.groupdict().get("name") or "?"
+
+
+def unrunnable_program(line: str) -> str | None:
+    """The health check's own program, if this last line of its output says that it could not be run."""
+    found = re.search(_CHECK_CANNOT_RUN, line)
+    return found[1] or found[2] if found else None
+
+
+def _event_entries(body: bytes) -> Iterator[tuple[float, str, str, Mapping[str, Any]]]:
+    """Each event's time and, if it is one that matters, its action, its container and its attributes."""
+    for line in body.split(b"\n"):
+        with suppress(ValueError), _well_formed():
+            event = json.loads(line)
+            at = int(event["timeNano"]) / 1e9
+            if event.get("Type") == "container" and event.get("Action") in _ACTIONS:
+                yield at, event["Action"], str(event["Actor"]["ID"]), dict(event["Actor"]["Attributes"])
+            else:
+                yield at, "", "", {}
+
+
+def _details(one: Mapping[str, Any]) -> InspectedContainer:
     state, config, setup = one["State"], one["Config"], one["HostConfig"]
     policy, patience = setup.get("RestartPolicy") or {}, config.get("StopTimeout")
     live = (one.get("NetworkSettings") or {}).get("Ports")
-    return Details(
+    return InspectedContainer(
         id=_id(one),
         name=one["Name"].removeprefix("/"),
-        place=place_in(config.get("Labels")),
+        place=_place_in(config.get("Labels")),
         image=str(config.get("Image") or ""),
         status=str(state["Status"]),
         pid=int(state.get("Pid") or 0),
         code=int(state.get("ExitCode") or 0),
         error=str(state.get("Error") or ""),
         out_of_memory=bool(state.get("OOMKilled")),
-        created=moment(one["Created"]) or 0.0,
-        started=moment(state.get("StartedAt")),
-        finished=moment(state.get("FinishedAt")),
+        created=_moment(one["Created"]) or 0.0,
+        started=_moment(state.get("StartedAt")),
+        finished=_moment(state.get("FinishedAt")),
         restarts=int(one.get("RestartCount") or 0),
         policy=str(policy.get("Name") or "no"),
         most_retries=int(policy.get("MaximumRetryCount") or 0),
@@ -177,25 +277,27 @@ def _own_name(one: Mapping[str, Any]) -> str:
     return str(next((name for name in names if "/" not in name), one["Id"][:12]))
 
 
-def place_in(labels: Mapping[str, Any] | None) -> Place:
+def _place_in(labels: Mapping[str, Any] | None) -> ComposePlace:
     """An image that Compose built passes its project and service on, so only a numbered container is a replica."""
     if not labels or f"{_COMPOSE}oneoff" not in labels:
-        return Place()
+        return ComposePlace()
     project, service, one_off, needs, directory, files = (str(labels.get(_COMPOSE + name) or "") for name in _LABELS)
     conditions = {name: rest.partition(":")[0] for name, _, rest in (one.partition(":") for one in needs.split(","))}
     conditions.pop("", None)
-    return Place(project, service, one_off == "True", conditions, directory, tuple(filter(None, files.split(","))))
+    return ComposePlace(
+        project, service, one_off == "True", conditions, directory, tuple(filter(None, files.split(",")))
+    )
 
 
-def moment(text: str | None) -> float | None:
+def _moment(text: str | None) -> float | None:
     """Epoch seconds. The engine gives the year 1 for what has not happened."""
     return None if not text or text.startswith("0001") else datetime.fromisoformat(text).timestamp()
 
 
-def _probe(health: Mapping[str, Any]) -> Probe:
+def _probe(health: Mapping[str, Any]) -> HealthCheck:
     last = (health.get("Log") or [{}])[-1]
     failures, code = int(health.get("FailingStreak") or 0), int(last.get("ExitCode") or 0)
-    return Probe(str(health.get("Status") or ""), failures, code, str(last.get("Output") or "")[:_PROBE_OUTPUT])
+    return HealthCheck(str(health.get("Status") or ""), failures, code, str(last.get("Output") or "")[:_PROBE_OUTPUT])
 
 
 def _ports(bindings: Mapping[str, Any] | None) -> tuple[int, ...]:
@@ -205,19 +307,19 @@ def _ports(bindings: Mapping[str, Any] | None) -> tuple[int, ...]:
     return tuple(sorted({int(port) for port in bound if port.isdecimal() and int(port)}))
 
 
-def compose_labels(labels: Mapping[str, Any] | None) -> dict[str, str]:
+def _compose_labels(labels: Mapping[str, Any] | None) -> dict[str, str]:
     """The labels that nurse reads. The others may hold secrets, such as a proxy's passwords."""
     found = {_COMPOSE + name: str(labels[_COMPOSE + name]) for name in _LABELS if labels and _COMPOSE + name in labels}
     return {name: shown_name(text) if name.endswith(_LABELS[:2]) else text for name, text in found.items()}
 
 
 def scrub_list(body: str) -> str:
-    with suppress(ValueError), well_formed():
+    with suppress(ValueError), _well_formed():
         entries = json.loads(body.encode("latin-1"))
         return json.dumps(
             [
                 _only(one, "Id", "State")
-                | {"Names": [shown_name(_own_name(one))], "Labels": compose_labels(one.get("Labels"))}
+                | {"Names": [shown_name(_own_name(one))], "Labels": _compose_labels(one.get("Labels"))}
                 | {"HostConfig": _only(one.get("HostConfig"), "NetworkMode")}
                 for one in entries
             ]
@@ -227,7 +329,7 @@ def scrub_list(body: str) -> str:
 
 def scrub_details(body: str) -> str:
     """Without its environment and arguments, which are masked wherever else they occur."""
-    with suppress(ValueError), well_formed():
+    with suppress(ValueError), _well_formed():
         one = json.loads(body.encode("latin-1"))
         details = _details(one)
         probe, mask = details.probe, details.mask()
@@ -243,16 +345,22 @@ def scrub_details(body: str) -> str:
         ports = {"tcp": [{"HostPort": str(port)} for port in details.published]}
         return json.dumps(
             _only(one, "Id", "Created", "RestartCount")
-            | {"Name": shown_name(details.name), "Path": program_of(details), "State": state}
-            | {"Config": config | {"Labels": compose_labels(one["Config"].get("Labels"))}}
+            | {"Name": shown_name(details.name), "Path": details.program, "State": state}
+            | {"Config": config | {"Labels": _compose_labels(one["Config"].get("Labels"))}}
             | {"HostConfig": setup | {"PortBindings": ports, "LogConfig": {"Type": details.log_driver}}}
         )
     return ""
 
 
-def program_of(container: Details) -> str:
-    """What it runs. A command line or a variable that was given as the program by mistake is cut to its first word."""
-    return re.sub(r"(?s)[\s=].*", "", container.command[0])
+def scrub_events(body: str) -> str:
+    """An event carries all of its container's labels, and that of a health check its command."""
+    lines = []
+    for at, action, container, attributes in _event_entries(body.encode("latin-1", "replace")):
+        kept = {key: attributes[key] for key in ("exitCode", "signal") if key in attributes}
+        kept |= _compose_labels(attributes) | {"name": shown_name(str(attributes.get("name", "")))}
+        event = {"Type": "container", "Action": action, "Actor": {"ID": container, "Attributes": kept}}
+        lines.append(json.dumps({"timeNano": round(at * 1e6) * 1000, **(event if action else {})}))
+    return "\n".join(lines)
 
 
 def _only(table: Mapping[str, Any] | None, *keys: str) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from ...domain.doctor import DoctorItem
 from ...domain.quantities import first_few
 from ...domain.services.service import Service
-from .rows import Handle
+from .listing import ContainerHandle
 
 _NAMED = 5
 
 
 def examine(services: Sequence[Service]) -> list[DoctorItem]:
-    running = {x.name: x.handle.container for x in services if x.active and isinstance(x.handle, Handle)}
+    running = {x.name: x.handle.container for x in services if x.active and isinstance(x.handle, ContainerHandle)}
     if not running:
         return []
     lasting = {name: one for name, one in running.items() if not (one.place.one_off or one.removes_itself)}

@@ -1,0 +1,1 @@
+"""Acts on containers, and tells which of them an action or another service's command takes down."""
