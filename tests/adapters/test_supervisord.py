@@ -12,7 +12,8 @@ import pytest
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.supervisord import config, history, main_log, presence
+from agent_nurse.adapters.supervisord import presence, runs
+from agent_nurse.adapters.supervisord.client import config, discovery
 from agent_nurse.adapters.supervisord.supervisor import Supervisord
 from agent_nurse.domain.errors import NoTraceError
 from agent_nurse.ports import HostError
@@ -77,7 +78,7 @@ def test_a_broken_configuration_is_named_and_not_quoted(tmp_path):
     ],
 )
 def test_the_file_that_a_command_line_names(command, file):
-    assert presence.config_option(command.split()) == file
+    assert discovery.config_option(command.split()) == file
 
 
 def logged(*lines, now=1_800_000_000):
@@ -104,8 +105,8 @@ DIED = "exited: web (exit status 4; not expected)"
     ],
 )
 def test_who_made_the_last_start(lines, restarts, automatic):
-    runs = main_log.parse(logged((0, SPAWNED), *lines), [], 0).runs["web"]
-    assert history.automatic(runs, config.Section(restarts=restarts))[-1] == automatic
+    *_, last = runs.parse(logged((0, SPAWNED), *lines), [], 0).runs("web", config.ProgramSection(restarts=restarts))
+    assert last.automatic == automatic
 
 
 @contextmanager

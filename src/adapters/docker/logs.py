@@ -11,7 +11,7 @@ from ...domain.commands import argument
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap
 from ...domain.logs.lines import CONTEXT_LINES, MAX_LINES, Log, LogLine
-from ...domain.logs.pages import Mask, Page, dated_page
+from ...domain.logs.pages import Mask, Page, When, dated_page
 from ...domain.logs.streams import CLOCK_SLACK, LastWords, LogStream, RunBounds
 from ...domain.logs.whole_log import recent_log
 from ...domain.moments import Span
@@ -63,6 +63,9 @@ class EngineStream(LogStream):
         return self._mask
 
     def pages(self, span: Span, lines: int | None = None) -> Iterator[Page]:
+        if lines is None and (error := self._container.error):  # A start that failed wrote nothing else.
+            when = When(None, self._container.finished or self._container.created, self._engine.clock.now())
+            yield Page([" ".join(error.splitlines())], lambda *_: [when], streams=["docker"])
         if self._container.started is None:
             return
         was_read = False

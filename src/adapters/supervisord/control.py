@@ -1,18 +1,32 @@
-"""Starts and stops one process. There is no call to restart one: the daemon's `restart` restarts the daemon."""
+"""Starts and stops one process, and tells which programs go down with another service.
 
+There is no call to restart a process: the daemon's `restart` restarts the daemon. Programs go down with a service in
+which the daemon runs, such as Debian's supervisor.service, and with one whose commands call supervisorctl. That daemon
+need not be the one that nurse lists.
+"""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Literal
 from xmlrpc.client import Fault
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.repair.values import Effects, Footprint, pids_of
+from ...domain.repair.calls import Call, values_of
+from ...domain.repair.values import Effects, Footprint, Order, Orders, pids_of
 from ...domain.services.observation import Action
 from ...domain.services.service import Service
-from ...ports import Clock, HostError
-from ..machine.processes import environment_of
-from .history import Sequel, sequels
-from .main_log import read_record
-from .rows import ACTIONS, Handle, handle_of
+from ...ports import Clock, Host, HostError
+from ..machine import client_calls
+from ..machine.processes import command_lines, environment_of
+from .client.config import read_config
+from .client.daemon import DaemonStoppedError
+from .client.discovery import config_of, config_option
+from .listing import ACTIONS, ProgramHandle, handle_of, listing
+from .presence import Places
+from .runs import notes_of, read_main_log
 
 _ACT_TIMEOUT = 20.0
 """On top of the time that the program is given to stop."""
@@ -23,6 +37,13 @@ _TRIED = (20, 21, 40, 50, 60)
 _NEAR = 1.0
 _CATCHING = 5.0
 """Seconds. Each request wakes the daemon, which then starts the next run at once."""
+_VERBS: dict[str, Action] = {
+    **dict.fromkeys(("stop", "signal", "shutdown"), "stop"),
+    **dict.fromkeys(("restart", "reload", "update"), "restart"),
+    "start": "start",
+}
+_OF_THE_DAEMON = ("shutdown", "reload", "update")
+_VALUED = ("-c", "--configuration", "-s", "--serverurl", "-u", "--username", "-p", "--password", "-r", "--history-file")
 
 
 def effects_of(service: Service, action: Action) -> Effects:
@@ -32,7 +53,7 @@ def effects_of(service: Service, action: Action) -> Effects:
         notes.append("It has `autostart`, so it will start again when supervisord next does.")
     if action != "stop":
         notes.append(
-            f"It keeps the settings that supervisord has loaded. Only `{handle.around.daemon.control} update` applies "
+            f"It keeps the settings that supervisord has loaded. Only `{handle.look.daemon.control} update` applies "
             "new ones."
         )
     return Effects(notes=tuple(notes), footprints=(_footprint(service, action),))
@@ -40,8 +61,8 @@ def effects_of(service: Service, action: Action) -> Effects:
 
 def _footprint(service: Service, action: Action) -> Footprint:
     """A program inherits the daemon's variables, and its folder unless it names one."""
-    section, pid = (handle := handle_of(service)).section, handle.around.daemon_pid
-    inherited = environment_of(handle.around.daemon.host, pid) if pid else None
+    section, pid = (handle := handle_of(service)).section, handle.look.daemon_pid
+    inherited = environment_of(handle.look.daemon.host, pid) if pid else None
     return Footprint(
         key=service.key,
         ends_processes=action != "start",
@@ -68,11 +89,11 @@ def act(service: Service, action: Action, clock: Clock) -> bool:
         return action == "stop" or _start(handle, clock)
     except (Fault, HostError) as error:
         why = error.faultString if isinstance(error, Fault) else error
-        step = f"See `{handle.around.daemon.control} status`, and triage the service."
+        step = f"See `{handle.look.daemon.control} status`, and triage the service."
         raise NurseError(one_line(f"supervisord did not {action} {service.name}: {why}"), step) from error
 
 
-def _stop(handle: Handle, clock: Clock, *, is_active: bool) -> bool:
+def _stop(handle: ProgramHandle, clock: Clock, *, is_active: bool) -> bool:
     """Whether it stopped in time. Between two runs it cannot be stopped, so the request is repeated until it can."""
     patience = min(_ACT_TIMEOUT + handle.section.stop_seconds, _LONGEST_WAIT)
     deadline = clock.monotonic() + _CATCHING
@@ -82,22 +103,22 @@ def _stop(handle: Handle, clock: Clock, *, is_active: bool) -> bool:
     return outcome != "late"
 
 
-def _start(handle: Handle, clock: Clock) -> bool:
+def _start(handle: ProgramHandle, clock: Clock) -> bool:
     """A start just when a retry was due would be logged as that retry, so that time is let pass."""
-    runs = read_record(handle.around.daemon, [], handle.around.record.utc_offset).runs.get(handle.process.name, ())
-    *_, sequel = Sequel(), *sequels(runs, handle.section)
-    for start, end in sequel.windows:
+    look = handle.look
+    runs = list(read_main_log(look.daemon, [], look.main_log.utc_offset).runs(handle.process.name, handle.section))
+    for start, end in notes_of(runs[-1]).windows if runs else ():
         if start - _NEAR < clock.now() < end < clock.now() + _ACT_TIMEOUT:
             clock.sleep(end - clock.now() + 0.05)
     return _call(handle, "startProcess", False, timeout=_ACT_TIMEOUT, harmless=_TRIED) != "late"
 
 
 def _call(
-    handle: Handle, method: str, wait: bool, *, timeout: float, harmless: tuple[int, ...]
+    handle: ProgramHandle, method: str, wait: bool, *, timeout: float, harmless: tuple[int, ...]
 ) -> Literal["done", "harmless", "late"]:
     """Raises Fault or HostError if the daemon rejects it."""
     try:
-        handle.around.daemon.call(method, _address(handle), wait, timeout=timeout)
+        handle.look.daemon.call(method, _address(handle), wait, timeout=timeout)
     except Fault as fault:
         if fault.faultCode not in harmless:
             raise
@@ -109,10 +130,70 @@ def _call(
     return "done"
 
 
-def _state(handle: Handle) -> str:
-    return str(handle.around.daemon.call("getProcessInfo", _address(handle))["statename"])
+def _state(handle: ProgramHandle) -> str:
+    return str(handle.look.daemon.call("getProcessInfo", _address(handle))["statename"])
 
 
-def _address(handle: Handle) -> str:
+def _address(handle: ProgramHandle) -> str:
     """Always with its group, without which a grouped program is unknown."""
     return f"{handle.process.group}:{handle.process.name}"
+
+
+def programs_ended_with(footprint: Footprint, host: Host, clock: Clock, own: Callable[[], Places]) -> list[Service]:
+    """Those of a daemon that runs in it. `own` finds the one that nurse lists. Raises NurseError if none is listed."""
+    running = command_lines(host, footprint.pids) if footprint.ends_processes else {}
+    ended: list[Service] = []
+    try:
+        for pid, words in running.items():
+            if option := config_option(words):
+                # For another user's daemon, a full path has to be taken on trust.
+                file = config_of(host, pid, option) or (option if option.startswith("/") else None)
+                ended += listing(host, clock, (file,) if file else own()).services
+    except NurseError as error:
+        raise client_calls.unlisted(f"the supervisord programs of {footprint.key}", error) from error
+    return [one for one in ended if one.active]
+
+
+def orders_in(footprint: Footprint, host: Host, clock: Clock, own: Callable[[], Places]) -> Orders:
+    @cache
+    def programs_of(places: Places) -> Sequence[Service]:
+        with suppress(DaemonStoppedError):
+            return listing(host, clock, places).services
+        return ()
+
+    def programs(call: Call) -> Sequence[Service]:
+        return programs_of(_configuration_in(call, host) or own())
+
+    return client_calls.orders_in(host, footprint, "supervisorctl", lambda call: _orders(call, programs), programs)
+
+
+def _configuration_in(call: Call, host: Host) -> Places:
+    """The daemon's file that it names, or finds in its folder. One that is only a client's says nothing."""
+    named = values_of(call.verb((), _VALUED)[1], "-c", "--configuration")[-1:]
+    for folder in call.folders or ("/",):
+        for name in named or ("supervisord.conf", "etc/supervisord.conf"):
+            with suppress(NurseError):
+                if (named or folder != "/") and read_config(host, path := posixpath.join(folder, name)).socket:
+                    return (path,)
+    return ()
+
+
+def _orders(call: Call, programs: Callable[[Call], Sequence[Service]]) -> list[Order] | None:
+    """None if they cannot be resolved. With no verb, supervisorctl reads its orders from its input."""
+    verb, options, rest = call.verb(_VERBS, _VALUED)
+    if call.is_running or not verb:
+        reads_input = call.is_certain and not call.parts(_VALUED)[1] and not values_of(options, "-h", "--help")
+        return None if not call.is_running and (verb is None or reads_input) else []
+    names = ["all"] if verb in _OF_THE_DAEMON else [one.removesuffix("*") for one in rest.words]
+    if verb == "start":
+        with suppress(NurseError):
+            return [Order(one, "start") for one in programs(call) if _is_named(one, names)]
+        return []
+    if not names or not call.spells_out(names):
+        return None
+    return [Order(one, _VERBS[verb]) for one in programs(call) if _is_named(one, names)]
+
+
+def _is_named(program: Service, names: Sequence[str]) -> bool:
+    group = program.name.partition(":")[0]
+    return not {"all", program.name, f"{group}:", f"{group}:{program.name}"}.isdisjoint(names)

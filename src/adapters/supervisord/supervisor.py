@@ -1,21 +1,22 @@
-"""One supervisord. Where there is none, only its usual configuration files and its socket are looked for."""
+"""One supervisord. Only a repair or doctor loads `control` or `doctor`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from ...domain.doctor import DoctorItem
-from ...domain.logs.lines import Glimpse, Log
+from ...domain.errors import NoTraceError, NurseError
+from ...domain.logs.lines import Log
+from ...domain.logs.streams import LogStream
 from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.services.observation import Action
+from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...ports import Clock, Host, Listing, Supervisor
+from ...ports import Clock, Holding, Host, Listing, RunRecord, Sources, Supervisor
+from .client.daemon import find_daemon
+from .listing import DaemonLook, handle_of, listing
+from .logs import crash_streams, holdings, read_log, streams_of
 from .presence import Places, find_places
-
-if TYPE_CHECKING:
-    from ...domain.logs.pages import Source
-    from ...domain.moments import Span
-    from ...ports.events import Past
-    from ...ports.supervisor import Holding, Sources
+from .runs import run_record
 
 
 class Supervisord(Supervisor):
@@ -30,46 +31,38 @@ class Supervisord(Supervisor):
         self._configured = configured
 
     def services(self, named: str | None = None) -> Listing:
-        places = self._places()
-        from .census import listing
-
-        return listing(self._host, self._clock, places)
+        return listing(self._host, self._clock, self._places())
 
     def log(self, service: Service, lines: int) -> Log:
-        from .output import read_log
-
         return read_log(service, lines)
 
-    def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
-        if not services:
-            return {}
-        from .output import glimpses
+    def streams(self, service: Service) -> Sequence[LogStream]:
+        return streams_of(service)
 
-        return glimpses(services, self._clock, seconds)
+    def runs(self, since: float, until: float, named: str | None = None) -> RunRecord:
+        """The main log needs no running daemon."""
+        daemon, _ = find_daemon(self._host, self._places())
+        try:
+            processes = daemon.processes()
+        except NoTraceError:
+            raise
+        except NurseError:  # The listing says why.
+            processes = []
+        look = DaemonLook(daemon, processes, self._clock, since)
+        return run_record(look.main_log, daemon.config, processes, partial(crash_streams, look))
 
-    def log_sources(self, service: Service, span: "Span") -> "Sequence[Source]":
-        from .output import log_sources
+    def recent_runs(self, service: Service) -> Sequence[Run]:
+        """Those that the listing read. If they lack its last start by hand, its row's history tells more."""
+        runs = [run for run in handle_of(service).runs if run.ended]
+        is_whole = service.history is not None and service.history.began is not None
+        return runs if is_whole and not handle_of(service).not_spawned else ()
 
-        return log_sources(service, span)
-
-    def holdings(self) -> "Sequence[Holding]":
-        places = self._places()
-        from .output import holdings
-
-        return holdings(self._host, places)
-
-    def past(self, since: float, until: float, named: str | None = None) -> "Past":
-        places = self._places()
-        from .past import SupervisordPast
-
-        return SupervisordPast(self._host, self._clock, places, since)
-
-    def sources(self, service: Service) -> "Sources":
-        from ...ports.supervisor import Sources
-        from .rows import handle_of
-
+    def sources(self, service: Service) -> Sources:
         section = handle_of(service).section
         return Sources(command=section.command, definition_files=[section.file] if section.file else [])
+
+    def holdings(self) -> Sequence[Holding]:
+        return holdings(self._host, self._places())
 
     def effects(self, service: Service, action: Action) -> Effects:
         from .control import effects_of
@@ -77,12 +70,12 @@ class Supervisord(Supervisor):
         return effects_of(service, action)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
-        from .hosted import programs_ended_with
+        from .control import programs_ended_with
 
         return programs_ended_with(footprint, self._host, self._clock, self._places)
 
     def orders_in(self, footprint: Footprint) -> Orders:
-        from .hosted import orders_in
+        from .control import orders_in
 
         return orders_in(footprint, self._host, self._clock, self._places)
 
@@ -92,7 +85,7 @@ class Supervisord(Supervisor):
         return act(service, action, self._clock)
 
     def examine(self) -> Sequence[DoctorItem]:
-        from .survival import examine
+        from .doctor import examine
 
         return examine(self.services().services)
 

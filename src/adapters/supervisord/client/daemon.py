@@ -8,32 +8,33 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.parsers.expat import ExpatError
 
-from attrs import frozen
+from ....domain.commands import argument
+from ....domain.errors import NoTraceError, NurseError
+from ....domain.gaps import Gap
+from ....domain.redaction import one_line, redact, shown_name
+from ....ports import Host, HostError
+from ....ports.host import Request, Scrub, ask, reading
+from ....ports.prior_changes import real_path
+from ...machine.presence import is_missing
+from ..presence import SET_IT, Places
+from .config import SupervisordConfig, read_config
+from .discovery import running_with
 
-from ...domain.commands import argument
-from ...domain.errors import NoTraceError, NurseError
-from ...domain.gaps import Gap
-from ...domain.redaction import one_line, redact, shown_name
-from ...ports import Host, HostError
-from ...ports.host import Request, Scrub, ask, reading
-from ...ports.prior_changes import real_path
-from ..machine.presence import is_missing
-from .config import Config, read_config
-from .presence import SET_IT, Places, running_with
-
-READ_TIMEOUT = 5.0
+_READ_TIMEOUT = 5.0
 _REPLY_LIMIT = 16 << 20
 """A process takes about 1.3 kB."""
 _MALFORMED = (ExpatError, xmlrpc.client.ResponseError, ValueError, LookupError, TypeError, AttributeError)
 _LOGIN_REFUSED = "it wants a username and password, and refused those of its configuration, if any"
+_RAN = ("Exited too quickly", "Bad exit code")
+"""How `spawnerr` begins for a program that was started after all."""
 _RECORDED = ("statename", "pid", "start", "stop", "exitstatus", "stdout_logfile", "stderr_logfile")
 
 
-class StoppedError(NurseError):
+class DaemonStoppedError(NurseError):
     """A daemon that is not running, although it has programs that should be."""
 
 
-class Process(NamedTuple):
+class ProcessInfo(NamedTuple):
     """What the daemon says of one process. Times are whole epoch seconds, and 0 for what has not happened."""
 
     group: str
@@ -52,31 +53,36 @@ class Process(NamedTuple):
         """As supervisorctl shows it."""
         return self.name if self.group == self.name else f"{self.group}:{self.name}"
 
+    @property
+    def not_spawned(self) -> str:
+        """Why its program could not be started at all, if that is why it is down."""
+        error, is_down = self.spawn_error, self.state in ("BACKOFF", "FATAL")
+        return error if is_down and not error.startswith(_RAN) else ""
 
-@frozen
-class Daemon:
+
+class SupervisordDaemon(NamedTuple):
+    """The calls that nurse makes of the daemon that runs with `config`."""
+
     host: Host
-    config: Config
+    config: SupervisordConfig
 
-    def call(self, method: str, *arguments: Any, timeout: float = READ_TIMEOUT, scrub: Scrub = redact) -> Any:
+    def call(self, method: str, *arguments: Any, timeout: float = _READ_TIMEOUT, scrub: Scrub = redact) -> Any:
         """What the method returns. Raises xmlrpc.client.Fault, or HostError if there is no such answer."""
         headers = [("Content-Type", "text/xml")]
         if login := self.config.login:
             headers.append(("Authorization", f"Basic {base64.b64encode(':'.join(login).encode()).decode()}"))
         body = xmlrpc.client.dumps(arguments, f"supervisor.{method}").encode()
-        host, request = (
-            reading(self.host, "supervisord", self.config.path, method),
-            Request("POST", "/RPC2", (*headers,), body),
-        )
+        host = reading(self.host, "supervisord", self.config.path, method)
+        request = Request("POST", "/RPC2", tuple(headers), body)
         reply = ask(host, self.config.socket, request, timeout=timeout, limit=_REPLY_LIMIT, scrub=scrub)
         if reply.status != 200:
             raise HostError("failed", _LOGIN_REFUSED if reply.status == 401 else f"it answered {reply.status}")
         try:
-            return result_in(reply.body)
+            return _result_in(reply.body)
         except _MALFORMED as error:
             raise HostError("failed", "its answer could not be understood") from error
 
-    def processes(self) -> list[Process]:
+    def processes(self) -> list[ProcessInfo]:
         """Raises NurseError if the daemon does not list them."""
         if not self.config.socket:
             raise self._unreachable()
@@ -88,6 +94,18 @@ class Daemon:
             raise self._unreadable(HostError("failed", f"it answered {fault.faultString}")) from fault
         except _MALFORMED as error:
             raise self._unreadable(HostError("failed", "its answer could not be understood")) from error
+
+    def end_of_its_log(self, size: int, scrub: Scrub) -> str:
+        """The last `size` bytes of its main log, or nothing if it does not give them."""
+
+        def scrub_answer(body: str) -> str:
+            with suppress(xmlrpc.client.Fault, *_MALFORMED):
+                return _as_body(scrub(_result_in(body)))
+            return ""
+
+        with suppress(HostError, xmlrpc.client.Fault):
+            return str(self.call("readLog", -size, 0, scrub=scrub_answer))
+        return ""
 
     def pid(self) -> int | None:
         with suppress(HostError, xmlrpc.client.Fault, *_MALFORMED):
@@ -115,11 +133,13 @@ class Daemon:
         if error.kind == "missing":
             problem = one_line(f"supervisord is not running with {path}.")
             if self.config.expects_to_run:
-                return StoppedError(problem, f"Start it, or remove its programs. If yours is elsewhere, {SET_IT}.")
+                return DaemonStoppedError(
+                    problem, f"Start it, or remove its programs. If yours is elsewhere, {SET_IT}."
+                )
             return NoTraceError(problem, f"If yours is elsewhere, {SET_IT}.")
         why, step = {
             "timeout": (
-                f"supervisord did not answer on {socket} within {READ_TIMEOUT:.0f} s.",
+                f"supervisord did not answer on {socket} within {_READ_TIMEOUT:.0f} s.",
                 "Its programs may still be running: look at its process, and at its main log.",
             ),
             "denied": (
@@ -134,7 +154,7 @@ class Daemon:
         return NurseError(one_line(why), step)
 
 
-def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Gap]]:
+def find_daemon(host: Host, places: Places) -> tuple[SupervisordDaemon, Sequence[Gap]]:
     """The first of these whose socket is there, and what to say of the others. Raises NurseError."""
     configs, errors = [], []
     for path in places:
@@ -161,27 +181,27 @@ def find_daemon(host: Host, places: Places) -> tuple[Daemon, Sequence[Gap]]:
         )
         for path in (one_line(one.path) for one in present[1:])
     ]
-    return Daemon(host, (present or configs)[0]), others
+    return SupervisordDaemon(host, (present or configs)[0]), others
 
 
-def result_in(body: str) -> Any:
+def _result_in(body: str) -> Any:
     return xmlrpc.client.loads(body.encode("latin-1", "replace"))[0][0]
 
 
-def as_body(result: Any) -> str:
+def _as_body(result: Any) -> str:
     """An answer with this result, for a recording."""
     return xmlrpc.client.dumps((result,), methodresponse=True).encode().decode("latin-1")
 
 
-def _process(info: Any) -> Process:
+def _process(info: Any) -> ProcessInfo:
     texts = (str(info[key]) for key in ("spawnerr", "stdout_logfile", "stderr_logfile"))
     numbers = (int(info[key]) for key in ("pid", "start", "stop", "exitstatus"))
-    return Process._make((str(info["group"]), str(info["name"]), str(info["statename"]), *numbers, *texts))
+    return ProcessInfo._make((str(info["group"]), str(info["name"]), str(info["statename"]), *numbers, *texts))
 
 
 def _scrub_processes(body: str) -> str:
     with suppress(xmlrpc.client.Fault, *_MALFORMED):
-        return as_body(
+        return _as_body(
             [
                 {key: one[key] for key in _RECORDED}
                 | {
@@ -189,7 +209,7 @@ def _scrub_processes(body: str) -> str:
                     "name": shown_name(one["name"]),
                     "spawnerr": redact(one["spawnerr"]),
                 }
-                for one in result_in(body)
+                for one in _result_in(body)
             ]
         )
     return ""

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from attrs import Factory, evolve, field, frozen
 
-from ...domain.errors import NurseError
-from ...domain.redaction import one_line
-from ...ports import Host, HostError
-from ...ports.prior_changes import real_path
-from ..machine.presence import is_missing
-from ..machine.processes import environment_of, home_of
-from .presence import folders_with_socket, running_with
+from ....domain.errors import NurseError
+from ....domain.redaction import one_line
+from ....ports import Host, HostError
+from ....ports.prior_changes import real_path
+from ...machine.presence import is_missing
+from ...machine.processes import environment_of, home_of
+from .discovery import folders_with_socket, running_with
 
 _FILE_LIMIT = 1 << 20
 _MOST_FILES = 2000
@@ -35,7 +35,7 @@ _TRUE = ("true", "yes", "on", "1")
 Sections = dict[str, dict[str, str]]
 
 
-class Section(NamedTuple):
+class ProgramSection(NamedTuple):
     """What the configuration says of one program. The defaults are supervisord's, and `file` is empty if not found."""
 
     name: str = ""
@@ -53,11 +53,11 @@ class Section(NamedTuple):
     variables: Sequence[tuple[str, str]] = ()
 
     def __repr__(self) -> str:
-        return f"Section({self.file})"
+        return f"ProgramSection({self.file})"
 
 
 @frozen
-class Config:
+class SupervisordConfig:
     """`files` says in which file each section is. It is not `whole` if an included file could not be read.
 
     `words` holds what any setting may expand. A relative path is from one of the `folders`, the likeliest first.
@@ -114,7 +114,7 @@ class Config:
         """Whether it has a program with `autostart`, or may have. Debian's package alone has none."""
         return not self.whole or any(self.value(one, "autostart").lower() in ("", *_TRUE) for one in self.programs)
 
-    def section_of(self, group: str, name: str) -> Section:
+    def section_of(self, group: str, name: str) -> ProgramSection:
         """The settings of one process. If its section is gone, it has the variables and commands of all."""
         members = [one.strip() for one in self.value(f"group:{group}", "programs").split(",") if one.strip()]
         own = [f"{kind}:{one}" for one in members or [group] for kind in _PROGRAMS if f"{kind}:{one}" in self.sections]
@@ -123,9 +123,9 @@ class Config:
             return self._section(*(fitting or [(own[0], 0)])[0], group)
         every = self.every_section()
         variables = [*self._variables("supervisord"), *(pair for one in every for pair in one.variables)]
-        return Section(command=["", *(word for one in every for word in one.command)], variables=variables)
+        return ProgramSection(command=["", *(word for one in every for word in one.command)], variables=variables)
 
-    def every_section(self) -> list[Section]:
+    def every_section(self) -> list[ProgramSection]:
         return [self._section(one, 0, one.partition(":")[2]) for one in self.programs]
 
     def _number(self, section: str, group: str, name: str) -> int | None:
@@ -150,7 +150,7 @@ class Config:
     def _count(self, section: str, key: str, default: int) -> int:
         return int(text) if re.fullmatch(r"[0-9]{1,8}", text := self.value(section, key)) else default
 
-    def _section(self, name: str, number: int, group: str) -> Section:
+    def _section(self, name: str, number: int, group: str) -> ProgramSection:
         words = self._words_of(name, number, group)
         variables = self._variables(name, **words)
         words |= {f"ENV_{key}": value for key, value in variables}
@@ -159,7 +159,7 @@ class Config:
             return self.value(name, key, **words)
 
         restarts = value("autorestart").lower() or "unexpected"
-        return Section(
+        return ProgramSection(
             name=name.partition(":")[2],
             file=self.files[name],
             command=_words(value("command")),
@@ -181,7 +181,7 @@ class Config:
         return [(name, value.strip().strip("'\"")) for name, value in pairs]
 
 
-def read_config(host: Host, path: str) -> Config:
+def read_config(host: Host, path: str) -> SupervisordConfig:
     """Raises NurseError if the main file cannot be used."""
     try:
         sections = _read(host, path)
@@ -189,7 +189,7 @@ def read_config(host: Host, path: str) -> Config:
         step = "Run nurse as root, or as supervisord's user." if error.kind == "denied" else "Check that file."
         raise NurseError(one_line(f"supervisord's configuration could not be read: {error}."), step) from error
     files, whole = dict.fromkeys(sections, path), True
-    main = _as_its_daemon_sees(host, Config(path, sections, files, whole, {}))
+    main = _as_its_daemon_sees(host, SupervisordConfig(path, sections, files, whole, {}))
     patterns = main.value("include", "files").split()
     included = [one for each in patterns for one in _matching(host, posixpath.join(posixpath.dirname(path), each))]
     for other in included[:_MOST_FILES]:
@@ -203,7 +203,7 @@ def read_config(host: Host, path: str) -> Config:
     return evolve(config, words={**config.words, **_host_name(host, config)})
 
 
-def _as_its_daemon_sees(host: Host, main: Config) -> Config:
+def _as_its_daemon_sees(host: Host, main: SupervisordConfig) -> SupervisordConfig:
     """The main file with what its settings depend on: the daemon's variables, folder and home, and the host's name."""
     paths = [main.sections.get(section, {}).get(key, "/") for section, key in _PATHS]
     own = [text for name in main.sections if name not in main.programs for text in main.sections[name].values()]
@@ -229,7 +229,7 @@ def _as_its_daemon_sees(host: Host, main: Config) -> Config:
     return evolve(config, folders=[*islice(right, 1), *folders])
 
 
-def _host_name(host: Host, config: Config) -> dict[str, str]:
+def _host_name(host: Host, config: SupervisordConfig) -> dict[str, str]:
     """What `%(host_node_name)s` stands for, if the configuration uses it."""
     if any("%(host_node_name)" in text for values in config.sections.values() for text in values.values()):
         with suppress(HostError):

@@ -1,0 +1,1 @@
+"""Finds the daemon, reads its configuration and asks it over its socket."""
