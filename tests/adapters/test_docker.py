@@ -4,6 +4,7 @@ import json
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from urllib.parse import parse_qsl
 
 import pytest
 from attrs import evolve
@@ -14,7 +15,7 @@ from agent_nurse.adapters.docker.supervisor import Docker
 from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
 from agent_nurse.ports.host import HostError, Request
-from support.fakes import RECORDINGS, FakeSupervisor, service
+from support.fakes import RECORDINGS, FakeClock, FakeSupervisor, service
 from support.unix_servers import serving
 
 ID = "ab" * 32
@@ -276,3 +277,70 @@ def test_a_crash_is_remembered_once_the_container_has_been_set_aside(config, cod
 @pytest.mark.parametrize("path", ["DB_PASSWORD=plumtree", "psql --password plumtree"])
 def test_a_secret_that_was_given_as_the_program_is_not_recorded(path):
     assert "plumtree" not in containers.scrub_details(json.dumps(described() | {"Path": path}))
+
+
+@contextmanager
+def docker_of(answer, clock=None):
+    """The adapter, and the paths that it has asked for."""
+    asked = []
+    with serving(lambda request: asked.append(request.path) or answer(request)) as path:
+        yield Docker(NoPrograms(), clock or SystemClock(), lambda: str(path)), asked
+
+
+def test_secrets_are_gathered_from_the_listing_while_that_is_fresh():
+    clock = FakeClock()
+    with docker_of(engine(described(Status="running", config={"Env": ["KEY=value"]})), clock) as (docker, asked):
+        docker.services()
+        assert ([one.variables for one in docker.holdings()], len(asked)) == ([[("KEY", "value")]], 2)
+        docker.services()
+        assert len(asked) == 4
+        clock.sleep(3)
+        docker.holdings()
+        assert len(asked) == 6
+
+
+def engine_with_log(container, events, *entries):
+    """Each entry is how many seconds ago it was written, and its text. `tail`, `since` and `until` are obeyed."""
+    rest, now = engine(container, events), time.time()
+
+    def answer(request):
+        query = {name: float(value) for name, value in parse_qsl(request.path.partition("?")[2]) if value != "false"}
+        if "/logs" not in request.path:
+            return rest(request)
+        wanted = [(ago, text) for ago, text in entries if query.get("since", 0) <= now - ago <= query.get("until", now)]
+        return 200, b"".join(frame(f"{text}\n".encode(), ago=ago) for ago, text in wanted[-int(query.get("tail", 0)) :])
+
+    return answer
+
+
+@pytest.mark.parametrize("later", [5, 115, 200, 3000])
+def test_a_crash_is_explained_however_much_was_written_since(later):
+    events = [event("start", 100), event("die", 59.9, exitCode="1"), event("start", 59)]
+    crash = [(61, "KeyError: 'BOT_TOKEN'"), *[(61, "    at start (/app/index.js:1:1)")] * 10]
+    entries = [*crash, *((30, f"handled request {n} {'.' * 500}") for n in range(later))]
+    container = described(Status="running", restarts=1, policy="always")
+    with nurse_of(engine_with_log(container, events, *entries)) as nurse:
+        assert nurse.triage("app").last_failure.cause == "missing_env"
+        assert [one.cause for one in nurse.timeline().events if one.kind == "crashed"] == ["missing_env"]
+
+
+def test_what_a_run_wrote_before_its_start_was_logged_is_its_own_and_not_the_next_runs():
+    events = [event("start", 90), event("die", 85, exitCode="1"), event("start", 70), event("die", 59.9, exitCode="2")]
+    entries = [(92, "KeyError: 'BOT_TOKEN'"), (72, "OSError: [Errno 28] No space left on device")]
+    with nurse_of(engine_with_log(described(ExitCode=2), events, *entries)) as nurse:
+        causes = [one.cause for one in nurse.timeline().events if one.kind == "crashed"]
+    assert causes == ["missing_env", "disk_full"]
+
+
+def test_a_line_of_the_other_stream_does_not_unmask_a_secret_that_spans_lines():
+    lines = [(b"args: [", 1, 64), (b"  '--password',", 1, 63), (b"slow request", 2, 62), (b"  'plumtree',", 1, 61)]
+    log = b"".join(frame(text + b"\n", stream, ago) for text, stream, ago in lines)
+    with docker_of(engine(described(ExitCode=1), log=log)) as (docker, _):
+        texts = [line.text for line in docker.log(docker.services().services[0], 10).lines]
+    assert (len(texts), "plumtree" in str(texts)) == (4, False)
+
+
+def test_a_search_of_a_container_that_did_not_start_gives_the_engines_reason_masked():
+    container = described(**CREATED, Error="no user plain-looking-value", config={"Env": ["WHO=plain-looking-value"]})
+    with nurse_of(engine(container)) as nurse:
+        assert [(line.stream, line.text) for line in nurse.logs("app").lines] == [("docker", "no user [env:WHO]")]

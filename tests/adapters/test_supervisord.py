@@ -17,7 +17,7 @@ from agent_nurse.adapters.supervisord.client import config, discovery
 from agent_nurse.adapters.supervisord.supervisor import Supervisord
 from agent_nurse.domain.errors import NoTraceError
 from agent_nurse.ports import HostError
-from agent_nurse.ports.prior_changes import Dates
+from agent_nurse.ports.host import Dates
 from support.unix_servers import serving
 
 MAIN = """[unix_http_server]
@@ -233,3 +233,20 @@ def test_a_daemon_that_cannot_be_searched_for_is_not_taken_for_absent(monkeypatc
     with pytest.raises(NurseError, match=said) as raised:
         presence.find_places(WithoutPgrep("/srv/main.conf", socket), None)
     assert isinstance(raised.value, NoTraceError) == (said != "pgrep")
+
+
+def test_a_program_that_could_not_be_started_has_its_reason_in_a_search_and_in_the_timeline(tmp_path):
+    failed = process(statename="FATAL", spawnerr="can't find command 'gunicorn'", stdout_logfile=f"{tmp_path}/out.log")
+    with nurse_of(tmp_path, [failed], logged((-60, "supervisord started with pid 3"), now=time.time())) as nurse:
+        assert [line.text for line in nurse.logs("web").lines] == ["can't find command 'gunicorn'"]
+        assert [(one.kind, one.cause) for one in nurse.timeline().events] == [("crashed", "exec_failed")]
+
+
+def test_a_running_program_is_unverified_once_one_of_its_logs_is_gone(tmp_path):
+    (tmp_path / "err.log").write_text("listening\n")
+    running = process(pid=7, stdout_logfile=f"{tmp_path}/out.log", stderr_logfile=f"{tmp_path}/err.log")
+    with nurse_of(tmp_path, [running], logged((-5, SPAWNED), now=time.time())) as nurse:
+        assert "deleted or moved" in nurse.list().unseen[0].why
+        assert nurse.triage("web").service.health == "unverified"
+        (tmp_path / "out.log").touch()
+        assert nurse.list().services[0].health == "ok"

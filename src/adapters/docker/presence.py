@@ -10,7 +10,7 @@ from ...domain.commands import argument
 from ...domain.errors import NoTraceError, NurseError
 from ...domain.redaction import one_line
 from ...ports import Host, HostError
-from ...ports.host import Request, ask, reading
+from ...ports.host import Request, ask, dates_of, reading
 
 SYSTEM_SOCKET = "/var/run/docker.sock"
 _IN_A_HOME = (".docker/run/docker.sock", ".docker/desktop/docker.sock", ".colima/default/docker.sock")
@@ -79,8 +79,6 @@ def _plain(path: str) -> str:
 
 def _target(host: Host, socket: str) -> str:
     """Podman's package makes Docker's socket a link to its own."""
-    from ...ports.prior_changes import dates_of  # A machine with no engine never needs it.
-
     with suppress(HostError, KeyError):
         return dates_of(reading(host, "docker", "socket"), {"socket": socket}).found["socket"].target
     return socket

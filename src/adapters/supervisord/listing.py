@@ -19,8 +19,7 @@ from ...domain.services.restarts import HOUR, LOOP_RESTARTS, STABLE_SECONDS, Res
 from ...domain.services.runs import Run, history_of
 from ...domain.services.service import Service
 from ...ports import Clock, Host, HostError, Listing
-from ...ports.host import reading
-from ...ports.prior_changes import real_path
+from ...ports.host import reading, real_path
 from .client.config import ProgramSection
 from .client.daemon import ProcessInfo, SupervisordDaemon, find_daemon
 from .presence import Places

@@ -4,7 +4,7 @@ The files are read directly, since the daemon's own tails fail on a colour code 
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -49,7 +49,9 @@ def crash_streams(look: DaemonLook, process: ProcessInfo) -> Sequence[LogStream]
     """Its files, with that of its errors first."""
     handle = ProgramHandle(look, process, look.daemon.config.section_of(process.group, process.name))
     mask, files = cache(partial(_mask, handle)), reversed([*look.log_files(process).items()])
-    return [FileStream(look.daemon.host, look.clock, path, name=name, mask=mask, runs=RunBounds()) for name, path in files]
+    return [
+        FileStream(look.daemon.host, look.clock, path, name=name, mask=mask, runs=RunBounds()) for name, path in files
+    ]
 
 
 def read_log(service: Service, lines: int) -> Log:
@@ -91,7 +93,12 @@ def _output(service: Service, *, merged_name: str = "stdout") -> list[LogStream]
     look, mask, runs = handle.look, cache(partial(_mask, handle)), _bounds(service)
     streams: list[LogStream] = [
         FileStream(
-            look.daemon.host, look.clock, path, name=merged_name if _merges_streams(handle) else name, mask=mask, runs=runs,
+            look.daemon.host,
+            look.clock,
+            path,
+            name=merged_name if _merges_streams(handle) else name,
+            mask=mask,
+            runs=runs,
             if_missing=_deleted(service, path) if service.state == "running" else None,
         )
         for name, path in look.log_files(handle.process).items()

@@ -55,7 +55,7 @@ class Supervisord(Supervisor):
         """Those that the listing read. If they lack its last start by hand, its row's history tells more."""
         runs = [run for run in handle_of(service).runs if run.ended]
         is_whole = service.history is not None and service.history.began is not None
-        return runs if is_whole and not handle_of(service).not_spawned else ()
+        return runs if is_whole and not handle_of(service).process.not_spawned else ()
 
     def sources(self, service: Service) -> Sources:
         section = handle_of(service).section

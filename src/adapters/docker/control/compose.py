@@ -6,7 +6,7 @@ from posixpath import basename, dirname, isabs, join, normpath
 
 from ....domain.repair.calls import Call, Options, is_literal, values_of
 from ....ports import Host, HostError
-from ....ports.prior_changes import real_path
+from ....ports.host import real_path
 from ...machine.presence import is_missing
 from ..client.containers import InspectedContainer
 

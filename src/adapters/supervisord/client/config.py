@@ -15,7 +15,7 @@ from attrs import Factory, evolve, field, frozen
 from ....domain.errors import NurseError
 from ....domain.redaction import one_line
 from ....ports import Host, HostError
-from ....ports.prior_changes import real_path
+from ....ports.host import real_path
 from ...machine.presence import is_missing
 from ...machine.processes import environment_of, home_of
 from .discovery import folders_with_socket, running_with

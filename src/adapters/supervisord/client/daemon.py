@@ -13,8 +13,7 @@ from ....domain.errors import NoTraceError, NurseError
 from ....domain.gaps import Gap
 from ....domain.redaction import one_line, redact, shown_name
 from ....ports import Host, HostError
-from ....ports.host import Request, Scrub, ask, reading
-from ....ports.prior_changes import real_path
+from ....ports.host import Request, Scrub, ask, reading, real_path
 from ...machine.presence import is_missing
 from ..presence import SET_IT, Places
 from .config import SupervisordConfig, read_config

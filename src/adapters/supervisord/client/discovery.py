@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from ....domain.errors import NurseError
 from ....ports import Host, HostError
-from ....ports.host import reading
-from ....ports.prior_changes import dates_of, real_path
+from ....ports.host import dates_of, reading, real_path
 from ...machine.processes import command_lines, environment_of
 from ..presence import SET_IT, bound_sockets
 
