@@ -1,10 +1,11 @@
-"""What runs on the machine."""
+"""What runs on the machine, and who listens where."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from ..domain.gaps import Gap
-from ..domain.health.processes.readings import Activity, Listening, Process, ProcessTable, Queue
+from ..domain.health.processes import AcceptQueue, Activity, Listening, Process, ProcessTable
+from ..domain.repair.values import Lineage
 from ..domain.services.observation import ProcessScope
 
 Scopes = Mapping[str, ProcessScope]
@@ -45,7 +46,7 @@ class Processes(Protocol):
     def ports_alone(self, scopes: Scopes, table: ProcessTable) -> Sequence[Listening]:
         """The TCP listeners without their queues, for where `listening` fails. Raises HostError."""
 
-    def queues(self, sockets: Collection[Listening], turn: int) -> Mapping[str, Queue]:
+    def queues(self, sockets: Collection[Listening], turn: int) -> Mapping[str, AcceptQueue]:
         """What waits on these sockets, by name. Raises HostError."""
 
     def ephemeral_ports(self) -> range:
@@ -53,3 +54,13 @@ class Processes(Protocol):
 
     def other_supervisors(self, table: ProcessTable, sockets: Sequence[Listening]) -> Sequence[Gap]:
         """The supervisors that run here and are not the caller's, each with the command that looks at it."""
+
+
+class Sockets(Protocol):
+    """Who holds one port, for the check of a finding."""
+
+    def listeners(self, port: int) -> Sequence[Listening]:
+        """Who listens on a local port, found without connecting to it. Raises HostError if that is not known."""
+
+    def lineage(self, pid: int) -> Lineage:
+        """What a process runs under, as far as can be told. A supervisor's own unit is left out."""

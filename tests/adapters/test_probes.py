@@ -13,7 +13,7 @@ import pytest
 from agent_nurse.adapters.config.service_entries import read_entry
 from agent_nurse.adapters.probes import web as web_probe
 from agent_nurse.adapters.probes.local import try_probe
-from agent_nurse.domain.health.probes.values import Answer
+from agent_nurse.domain.health.probes import Answer
 from support.box import wait_for
 from support.web import BODY_SECRET, Web
 

@@ -1,7 +1,7 @@
 """The parsers of the process table and of `ss`, and what their scrubs leave in a recording."""
 
-from agent_nurse.adapters.machine import proc_text, socket_text
-from agent_nurse.domain.health.processes.readings import Listening, Queue
+from agent_nurse.adapters.machine import proc_text, sockets
+from agent_nurse.domain.health.processes import AcceptQueue, Listening
 
 
 def stat(pid, name, state="S", threads=1, status=0):
@@ -18,6 +18,7 @@ TABLE = "\n".join(
         stat(3, "app", "Z", status=256),
         stat(4, "java", "Z", threads=9),
         stat(5, "node /srv/s3cret"),
+        stat(6, "kworker/0:1").replace(" 4194304 ", " 69238880 "),
         "2/cgroup:1:name=systemd:/",
         "2/cgroup:0::/system.slice/a.service/worker",
         "4/cgroup:0::/system.slice/private.service",
@@ -44,6 +45,7 @@ tcp ESTAB      0 0 192.0.2.7:8100 198.51.100.9:43390 ino:1425850 sk:21 <->
 def test_the_process_table_is_read_whatever_a_process_is_called():
     found = proc_text.parse_proc(TABLE).processes
     assert (found[2].state, found[2].age, found[2].memory_bytes) == ("S", 50, 3 * 16384)
+    assert list(found) == [1, 2, 3, 4, 5]
     assert found[2].group == "/system.slice/a.service"
     assert (found[3].alive, found[3].status, found[4].alive, found[5].name) == (False, 256, True, "node")
 
@@ -61,21 +63,31 @@ def test_ps_as_macos_prints_it():
 
 
 def test_listeners_are_recorded_without_their_addresses():
-    found = socket_text.parse_listening(LISTENERS)
+    found = sockets.parse_listening(LISTENERS)
     assert found == [
-        Listening("unix 1425840", 2, path="/run/my app.sock", pids=(43,)),
-        Listening("tcp 8100", 3, 8100, pids=(43, 1)),
-        Listening("tcp 22", 0, 22, group="/system.slice/ssh.service"),
+        Listening("unix 1425840", 2, path="/run/my app.sock", pids=(43,), program="python"),
+        Listening("tcp 8100", 3, 8100, pids=(43, 1), address="192.0.2.7", program="systemd"),
+        Listening("tcp 22", 0, 22, group="/system.slice/ssh.service", address="::"),
     ]
-    printed = socket_text.print_listening(found)
-    assert (socket_text.parse_listening(printed), "192.0" in printed) == (found, False)
+    bare = [one._replace(address="*", program="") for one in found]
+    printed = sockets.print_listening(found)
+    assert (sockets.parse_listening(printed), "192.0" in printed) == (bare, False)
+
+
+def test_udp_and_lsof_give_the_same_values():
+    (udp,) = sockets.parse_listening('udp UNCONN 0 0 127.0.0.53%lo:53 0.0.0.0:* users:(("resolved",pid=7,fd=3))')
+    assert udp == Listening("udp 53", port=53, pids=(7,), address="127.0.0.53", tcp=False, program="resolved")
+    assert sockets.parse_lsof("p7\ncnode\nf18\nn[::1]:80\nf19\nn*:81\n") == [
+        Listening("tcp 80", port=80, pids=(7,), address="::1", program="node"),
+        Listening("tcp 81", port=81, pids=(7,), program="node"),
+    ]
 
 
 def test_a_queue_holds_the_connections_that_are_not_accepted():
     expected = {
-        "unix 1425840": Queue(2, ("1425844",)),
-        "tcp 8100": Queue(3, ("24", "25"), 1.684, "/system.slice/a.service"),
+        "unix 1425840": AcceptQueue(2, ("1425844",)),
+        "tcp 8100": AcceptQueue(3, ("24", "25"), 1.684, "/system.slice/a.service"),
     }
-    kept = socket_text.only_queues(QUEUES, expected)
-    assert socket_text.parse_queues(QUEUES) == socket_text.parse_queues(kept) == expected
+    kept = sockets.only_queues(QUEUES, expected)
+    assert sockets.parse_queues(QUEUES) == sockets.parse_queues(kept) == expected
     assert "198.51" not in kept

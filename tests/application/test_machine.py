@@ -15,7 +15,7 @@ from agent_nurse.adapters.machine.process_table import HostProcesses
 from agent_nurse.adapters.recording.file import Recording
 from agent_nurse.adapters.recording.replay import ReplayHost
 from agent_nurse.adapters.store.snapshots import FileSnapshots, MemorySnapshots
-from agent_nurse.application.look.machine.inspector import MachineInspector
+from agent_nurse.application.look.inspectors.machine import MachineInspector
 from agent_nurse.background import Background
 from agent_nurse.domain.services.observation import ProcessScope
 from agent_nurse.ports import HostError

@@ -13,10 +13,9 @@ from attrs import evolve
 
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.machine.clock import SystemClock
-from agent_nurse.application.look import probe_tries
-from agent_nurse.application.look.probe_tries import run_probes
-from agent_nurse.domain.health.probes.judging import judge_probe
-from agent_nurse.domain.health.probes.values import Answer, Entry, Probe
+from agent_nurse.application.look.inspectors import probes as probing
+from agent_nurse.application.look.inspectors.probes import run_probes
+from agent_nurse.domain.health.probes import Answer, Entry, Probe, judge_probe
 from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import Listing
 from support.box import ROOT
@@ -34,7 +33,7 @@ def web():
 
 @pytest.fixture
 def nurse_with(state, monkeypatch):
-    monkeypatch.setattr(probe_tries, "SECONDS_BETWEEN_TRIES", 0)
+    monkeypatch.setattr(probing, "SECONDS_BETWEEN_TRIES", 0)
 
     def make(config, *supervisors, **options):
         state.mkdir(exist_ok=True)
@@ -78,7 +77,7 @@ def test_probes_run_side_by_side():
 
 
 def test_when_time_runs_out_each_has_had_at_most_one_try(monkeypatch):
-    monkeypatch.setattr(probe_tries, "_CONNECTIONS_AT_ONCE", 1)
+    monkeypatch.setattr(probing, "_CONNECTIONS_AT_ONCE", 1)
     clock = FakeClock()
     answers = run_probes(lambda _: clock.sleep(3) or Answer("failed"), clock, dict.fromkeys("abcde", PROBE))
     assert {name: answer.tries for name, answer in answers.items()} == {"a": 1, "b": 1, "c": 1}
@@ -247,7 +246,7 @@ def test_a_recording_cannot_make_a_replay_run_or_connect(tmp_path, web):
 @pytest.mark.parametrize(
     ("config", "absent"),
     [
-        ("[repair]", r"(?:domain|adapters)\.probes|probing|http.client|ssl"),
+        ("[repair]", r"(?:health|adapters|inspectors)\.probes|http.client|ssl"),
         ("[services.api]\nlogs = []", "http.client|ssl"),
     ],
 )

@@ -1,9 +1,8 @@
 import pytest
 
 from agent_nurse.domain import Fact, ProcessScope
-from agent_nurse.domain.health.processes.closed_ports import closed_ports
-from agent_nurse.domain.health.processes.history import Ports
-from agent_nurse.domain.health.processes.readings import Process
+from agent_nurse.domain.health.history import Ports, closed_ports
+from agent_nurse.domain.health.processes import Process
 from support.fakes import service
 
 

@@ -2,11 +2,17 @@
 
 import pytest
 
-from agent_nurse.domain.health import disks
-from agent_nurse.domain.health.processes import hangs, history, losses
-from agent_nurse.domain.health.processes.commands import summary
-from agent_nurse.domain.health.processes.readings import Listening, Process, Queue
-from agent_nurse.domain.health.processes.trees import groups_of, sockets_of, trees_of, unit_group
+from agent_nurse.domain.health import disks, hangs, history, lost_workers
+from agent_nurse.domain.health.processes import (
+    AcceptQueue,
+    Listening,
+    Process,
+    groups_of,
+    sockets_of,
+    trees_of,
+    unit_group,
+)
+from agent_nurse.domain.health.roles import summary
 from agent_nurse.domain.services.exits import Exit
 from agent_nurse.domain.services.observation import ProcessScope
 from support.fakes import service
@@ -84,18 +90,18 @@ def test_peoples_jobs_are_no_part_of_a_unit():
 @pytest.mark.parametrize(
     ("after", "moved"),
     [
-        (Queue(2, ("a", "b")), False),
-        (Queue(3, ("a", "b", "c")), False),
-        (Queue(2, ("b",)), False),  # The first was reset, and keeps its place.
-        (Queue(2, ("a", "b", "c")), False),  # One came between the count and the list.
-        (Queue(2, ("b", "c")), True),
-        (Queue(4, ("b", "c", "d", "e")), True),
-        (Queue(1, ("b",)), True),
+        (AcceptQueue(2, ("a", "b")), False),
+        (AcceptQueue(3, ("a", "b", "c")), False),
+        (AcceptQueue(2, ("b",)), False),  # The first was reset, and keeps its place.
+        (AcceptQueue(2, ("a", "b", "c")), False),  # One came between the count and the list.
+        (AcceptQueue(2, ("b", "c")), True),
+        (AcceptQueue(4, ("b", "c", "d", "e")), True),
+        (AcceptQueue(1, ("b",)), True),
         (None, True),
     ],
 )
 def test_a_queue_has_moved_only_if_a_connection_was_accepted(after, moved):
-    assert hangs.accepted(Queue(2, ("a", "b")), after) == moved
+    assert hangs.accepted(AcceptQueue(2, ("a", "b")), after) == moved
 
 
 @pytest.mark.parametrize(
@@ -109,7 +115,7 @@ def test_a_queue_has_moved_only_if_a_connection_was_accepted(after, moved):
     ],
 )
 def test_a_program_that_is_still_loading_is_not_hung(age, oldest, handed_over, read, starting):
-    holders, queue = [Process(2, 1, "app", age=age)], Queue(1, ("a",), oldest)
+    holders, queue = [Process(2, 1, "app", age=age)], AcceptQueue(1, ("a",), oldest)
     assert hangs.still_starting(holders, queue, handed_over=handed_over, bytes_read=read) == starting
 
 
@@ -125,8 +131,8 @@ def zombie(name, status, pid=2, started=0.0):
 
 
 def lost(tree, *, earlier=None, listened=(), ports=()):
-    missed = earlier and losses.worker_to_miss(earlier, 1, {2: listened} if listened else {}, range(0))
-    return losses.loss(service(pid=1), tree, ports, missed) is not None
+    missed = earlier and lost_workers.worker_to_miss(earlier, 1, {2: listened} if listened else {}, range(0))
+    return lost_workers.loss(service(pid=1), tree, ports, missed) is not None
 
 
 @pytest.mark.parametrize(
@@ -180,9 +186,12 @@ def test_a_listener_is_missed_until_something_takes_its_place():
 
 def test_an_empty_unit_has_lost_a_daemon_only_if_it_had_one():
     unit = service(pid=None, last_exit=Exit(code=0))
-    assert losses.loss(unit, [], (), losses.worker_to_miss([APP], None, {}, range(0))).name == "process.daemon_gone"
-    assert losses.loss(unit, [], (), losses.worker_to_miss([SHELL, APP], 1, {}, range(0))) is None
-    assert losses.loss(unit, [], (), None) is None
+    assert (
+        lost_workers.loss(unit, [], (), lost_workers.worker_to_miss([APP], None, {}, range(0))).name
+        == "process.daemon_gone"
+    )
+    assert lost_workers.loss(unit, [], (), lost_workers.worker_to_miss([SHELL, APP], 1, {}, range(0))) is None
+    assert lost_workers.loss(unit, [], (), None) is None
 
 
 def usual(*looks):
@@ -210,7 +219,7 @@ def test_a_port_that_the_kernel_may_have_picked_is_usual_once_two_runs_have_had_
 
 
 def test_a_history_is_stored_small_and_survives_damage():
-    kept = history.History(run="a", worker=losses.Worker(name="app", pid=2), ports=history.Ports(usual=(80,)))
+    kept = history.History(run="a", worker=lost_workers.Worker(name="app", pid=2), ports=history.Ports(usual=(80,)))
     entry = history.dumped(kept, 1e9)
     assert history.loaded(entry) == kept
     assert kept.during("b") == history.History(run="b", ports=kept.ports)

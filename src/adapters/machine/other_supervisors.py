@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from ...domain.commands import argument
 from ...domain.gaps import Gap
-from ...domain.health.processes.readings import Listening, Process, ProcessTable
-from ...domain.health.processes.trees import MANAGER, PM2_DAEMON
+from ...domain.health.processes import MANAGER, PM2_DAEMON, Listening, Process, ProcessTable
 from ...domain.redaction import one_line
 from ...ports import Host, HostError
 from .pm2_home import daemon_pid, own_home

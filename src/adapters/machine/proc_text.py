@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 
-from ...domain.health.processes.readings import Activity, Process, ProcessTable
-from ...domain.health.processes.trees import PM2_DAEMON, unit_group
+from ...domain.health.processes import PM2_DAEMON, Activity, Process, ProcessTable, unit_group
 from ...domain.redaction import one_line
 
 # One grep costs half the processor time of `ps -o cgroup`, and is there where procps is not. It begins each line
@@ -19,10 +19,12 @@ FROM_PS = ("ps", "-A", "-o", "pid=,ppid=,state=,tty=,rss=,etime=,ucomm=")
 _TICKS = 100
 """A second, in /proc's unit of time. It is fixed for every architecture in use."""
 # The columns after the name, from proc(5).
-_STATE, _PARENT, _PGRP, _SESSION, _TTY, _USER, _SYSTEM, _THREADS, _STARTED, _PAGES, _STATUS = (
-    0, 1, 2, 3, 4, 11, 12, 17, 19, 21, 49,
+_STATE, _PARENT, _PGRP, _SESSION, _TTY, _FLAGS, _USER, _SYSTEM, _THREADS, _STARTED, _PAGES, _STATUS = (
+    0, 1, 2, 3, 4, 6, 11, 12, 17, 19, 21, 49,
 )  # fmt: skip
 _USED = (_STATE, _PARENT, _PGRP, _SESSION, _TTY, _USER, _SYSTEM, _THREADS, _STARTED, _PAGES, _STATUS)
+_KERNEL_THREAD = 0x200000
+"""The flag of the kernel's own threads. They are most of a small machine's table, and belong to no service."""
 
 
 def parse_proc(text: str) -> ProcessTable:
@@ -46,7 +48,7 @@ def parse_proc(text: str) -> ProcessTable:
     processes = {
         int(pid): _process(int(pid), name, columns, now, page, units.get(groups.get(pid, "")))
         for pid, (name, columns) in stats.items()
-        if len(columns) > _STATUS
+        if len(columns) > _STATUS and not int(columns[_FLAGS]) & _KERNEL_THREAD
     }
     return ProcessTable(processes, partial=1 not in processes)
 
@@ -70,6 +72,7 @@ def _process(pid: int, name: str, columns: list[str], now: float, page: int, gro
     )
 
 
+@lru_cache(maxsize=1024)
 def _shown(name: str) -> str:
     """A program that sets its title puts the start of its arguments in its name. pm2's and npm's own are kept."""
     if name.isalnum() or name.startswith("PM2 v"):

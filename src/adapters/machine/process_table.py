@@ -5,19 +5,27 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from attrs import frozen
-
 from ...domain.gaps import Gap
-from ...domain.health.processes.commands import summary
-from ...domain.health.processes.readings import Activity, Listening, Process, ProcessTable, Queue
-from ...domain.health.processes.trees import MANAGER, PM2_DAEMON, trees_of
+from ...domain.health.processes import (
+    MANAGER,
+    PM2_DAEMON,
+    AcceptQueue,
+    Activity,
+    Listening,
+    Process,
+    ProcessTable,
+    trees_of,
+)
+from ...domain.health.roles import summary
 from ...ports import Host, HostError
 from ...ports.host import FilesReadsByName, Output, Scrub, reading
 from ...ports.processes import Scopes
-from . import proc_text, socket_text
+from . import proc_text
 from .other_supervisors import PM2_SOCKETS, manager_uid, other_supervisors
 from .pm2_home import daemon_pid, own_home
 from .presence import is_linux
+from .processes import proc_file
+from .sockets import TABLES, only_lsof, only_queues, parse_listening, parse_lsof, parse_queues, print_listening
 
 _TIMEOUT = 10.0
 _LIMIT = 16 << 20
@@ -31,12 +39,11 @@ _USUAL_PATH = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin"}
 """For a second try. Red Hat keeps `ss` in /usr/sbin, which is not on the PATH of cron or of many users."""
 
 
-@frozen
 class HostProcesses:
     """`pause` waits between two readings. It really waits while recording, and not at all in a replay."""
 
-    host: Host
-    pause: Callable[[float], None]
+    def __init__(self, host: Host, pause: Callable[[float], None]) -> None:
+        self.host, self.pause = host, pause
 
     def table(self, scopes: Scopes, turn: int = 0) -> ProcessTable:
         grouped = self.host.caller().uid == 0 or any(scope.group for scope in scopes.values())
@@ -121,13 +128,13 @@ class HostProcesses:
                     return (root and one.path.endswith(PM2_SOCKETS)) or bool(one.queued and pids & {*one.pids})
                 return bool(pids & {*one.pids}) if one.pids else one.queued > 0 or one.group in groups
 
-            return socket_text.print_listening(filter(related, socket_text.parse_listening(text)))
+            return print_listening(filter(related, parse_listening(text)))
 
         # To name control groups, ss walks them all. That is worth it only for units whose processes are closed to us.
         closed = not root and any("/user@" not in group for group in groups)
-        argv = ("ss", "-Hlnpe" if closed else "-Hlnp", socket_text.TABLES)
+        argv = ("ss", "-Hlnpe" if closed else "-Hlnp", TABLES)
         try:
-            return socket_text.parse_listening(self._run(("sockets", "ss"), argv, scrub))
+            return parse_listening(self._run(("sockets", "ss"), argv, scrub))
         except HostError:
             if is_linux(self.host):
                 raise
@@ -135,22 +142,22 @@ class HostProcesses:
 
     def ports_alone(self, scopes: Scopes, table: ProcessTable) -> Sequence[Listening]:
         def scrub(text: str) -> str:
-            return socket_text.only_lsof(text, self._related(scopes, table))
+            return only_lsof(text, self._related(scopes, table))
 
         argv = ("lsof", "-bnPw", "-iTCP", "-sTCP:LISTEN", "-Fpn")
-        return socket_text.parse_lsof(self._run(("sockets", "lsof"), argv, scrub, any_code=True))
+        return parse_lsof(self._run(("sockets", "lsof"), argv, scrub, any_code=True))
 
-    def queues(self, sockets: Collection[Listening], turn: int) -> Mapping[str, Queue]:
-        names, queues = {one.name for one in sockets}, dict[str, Queue]()
+    def queues(self, sockets: Collection[Listening], turn: int) -> Mapping[str, AcceptQueue]:
+        names, queues = {one.name for one in sockets}, dict[str, AcceptQueue]()
 
         def read(kind: str, *options: str) -> None:
-            text = self._run(("queues", kind, str(turn)), ("ss", *options), lambda x: socket_text.only_queues(x, names))
-            queues.update(socket_text.parse_queues(text))
+            text = self._run(("queues", kind, str(turn)), ("ss", *options), lambda x: only_queues(x, names))
+            queues.update(parse_queues(text))
 
         if ports := sorted({one.port for one in sockets if one.port is not None}):
             # Half-open and finished connections have no inode either, and are not in the queue.
             states = ("state", "listening", "state", "established", "state", "close-wait")
-            read("tcp", "-Hnei", socket_text.TABLES, *states, " or ".join(f"sport = :{port}" for port in ports))
+            read("tcp", "-Hnei", TABLES, *states, " or ".join(f"sport = :{port}" for port in ports))
         if any(one.port is None for one in sockets):
             read("unix", "-Hlnxe")
         return queues
@@ -187,11 +194,7 @@ class HostProcesses:
         return output.stdout.removeprefix(_SCRUBBED)
 
     def _file(self, pid: int, name: str, scrub: Scrub, turn: int = 0) -> str | None:
-        try:
-            host = reading(self.host, "process", str(pid), name, str(turn))
-            return host.tail(f"/proc/{pid}/{name}", limit=_FILE_LIMIT, scrub=scrub).text
-        except HostError:
-            return None
+        return proc_file(reading(self.host, "process", str(pid), name, str(turn)), pid, name, _FILE_LIMIT, scrub)
 
     def _io(self, pid: int, turn: int) -> dict[str, str]:
         return self._counts(pid, "io", "rchar|syscw", turn)

@@ -1,4 +1,4 @@
-"""Finds what a process runs under: whose port it is, or what a repair must not take down."""
+"""Reads single processes by PID: what one runs under, its command line and its variables. The table is read apart."""
 
 import posixpath
 import re
@@ -9,11 +9,12 @@ from zlib import crc32
 from attrs import evolve
 
 from ...domain.errors import NurseError
-from ...domain.health.processes.commands import AS_ANOTHER_USER, role_of, summary
+from ...domain.health.roles import AS_ANOTHER_USER, role_of, summary
+from ...domain.redaction import redact
 from ...domain.repair.values import Lineage
 from ...domain.services.identity import Scope, ServiceId
 from ...ports import Host, HostError
-from ...ports.host import reading, real_path
+from ...ports.host import Scrub, reading, real_path
 from .presence import is_linux
 
 _MAX_DEPTH = 128
@@ -25,7 +26,25 @@ _CONTAINER_IDS = {
 }
 
 
+def proc_file(host: Host, pid: int, name: str, limit: int, scrub: Scrub = redact) -> str | None:
+    """One of a process's files in /proc. None if it has ended, is closed to this user, or there is no /proc."""
+    with suppress(HostError):
+        return host.tail(f"/proc/{pid}/{name}", limit=limit, scrub=scrub).text
+    return None
+
+
+def _printed(host: Host, *argv: str, scrub: Scrub = redact) -> str:
+    with suppress(HostError):
+        return host.run(argv, timeout=3, limit=1 << 16, scrub=scrub).stdout
+    return ""
+
+
+def _never_recorded(_: str) -> str:
+    return ""
+
+
 def own_lineage(host: Host) -> Lineage:
+    """What nurse itself runs under, which a repair must not take down. Raises NurseError if that is not known."""
     pid = host.caller().pid
     lineage = lineage_of(host, pid)
     if pid > 1 and len(lineage.pids) == 1:
@@ -45,11 +64,11 @@ def _machine(host: Host, pid: int) -> str | None:
 
 def _containers_around(host: Host, pid: int) -> frozenset[str]:
     """A private cgroup namespace hides the id, but the engine mounts /etc/hostname from a folder named after it."""
-    ids: set[str] = set()
-    for name, pattern in _CONTAINER_IDS.items():
-        with suppress(HostError):
-            ids.update(re.findall(pattern, host.tail(f"/proc/{pid}/{name}", limit=1 << 20, scrub=lambda _: "").text))
-    return frozenset(ids)
+    return frozenset(
+        found
+        for name, pattern in _CONTAINER_IDS.items()
+        for found in re.findall(pattern, proc_file(host, pid, name, 1 << 20, _never_recorded) or "")
+    )
 
 
 def command_lines(host: Host, pids: Iterable[int], *, wrapped_only: bool = False) -> dict[int, list[str]]:
@@ -70,32 +89,24 @@ def command_lines(host: Host, pids: Iterable[int], *, wrapped_only: bool = False
 
 def _words_of(host: Host, pid: int) -> list[str]:
     asked = reading(host, "command line", str(pid))
-    with suppress(HostError):
-        text = asked.tail(f"/proc/{pid}/cmdline", limit=1 << 16, scrub=lambda _: "").text
+    if (text := proc_file(asked, pid, "cmdline", 1 << 16, _never_recorded)) is not None:
         return text.removesuffix("\0").split("\0") if text else []
-    with suppress(HostError):
-        if not is_linux(host):
-            argv = ["ps", "-ww", "-o", "args=", "-p", str(pid)]
-            return asked.run(argv, timeout=3, limit=1 << 16, scrub=lambda _: "").stdout.split()
-    return []
+    if is_linux(host):
+        return []
+    return _printed(asked, "ps", "-ww", "-o", "args=", "-p", str(pid), scrub=_never_recorded).split()
 
 
 def _children(host: Host, pid: int) -> list[int]:
     """Those of its main thread, which is where a shell and Node start theirs."""
     asked = reading(host, "children", str(pid))
-    with suppress(HostError, ValueError):
-        return list(map(int, asked.tail(f"/proc/{pid}/task/{pid}/children", limit=1 << 16).text.split()))
-    with suppress(HostError, ValueError):
-        return list(map(int, asked.run(["pgrep", "-P", str(pid)], timeout=3, limit=1 << 16).stdout.split()))
-    return []
+    if (text := proc_file(asked, pid, f"task/{pid}/children", 1 << 16)) is None:
+        text = _printed(asked, "pgrep", "-P", str(pid))
+    return [int(word) for word in text.split() if word.isdecimal()]
 
 
 def environment_of(host: Host, pid: int) -> dict[str, str] | None:
     """A process's variables, or None if they cannot be read. A recording keeps none."""
-    try:
-        asked = reading(host, "environment", str(pid))
-        text = asked.tail(f"/proc/{pid}/environ", limit=4 << 20, scrub=lambda _: "").text
-    except HostError:
+    if (text := proc_file(reading(host, "environment", str(pid)), pid, "environ", 4 << 20, _never_recorded)) is None:
         return None
     return {name: value for name, _, value in (one.partition("=") for one in text.split("\0")) if name}
 
@@ -104,13 +115,12 @@ def home_of(host: Host, user: str) -> str | None:
     """The home folder of a user, given by name or by number."""
     if user in ((caller := host.caller()).user, str(caller.uid)):
         return caller.home
-    with suppress(HostError, IndexError):
-        entry = host.run(["getent", "passwd", "--", user], timeout=3, limit=4096, scrub=lambda _: "")
-        return entry.stdout.split(":")[5]
-    return None
+    entry = _printed(host, "getent", "passwd", "--", user, scrub=_never_recorded).split(":")
+    return entry[5] if len(entry) > 5 else None
 
 
 def lineage_of(host: Host, pid: int) -> Lineage:
+    """The process, its ancestors and the units around it."""
     pids = [pid]
     # The chain may stop early at another user's process, hidden by `hidepid`; the cgroup still names the unit.
     while pids[-1] > 1 and len(pids) < _MAX_DEPTH and (parent := _parent(host, pids[-1])) is not None:
@@ -121,19 +131,17 @@ def lineage_of(host: Host, pid: int) -> Lineage:
 def _units_around(host: Host, pid: int) -> list[str]:
     """The keys of the systemd services whose cgroup holds `pid`, innermost last."""
     keys: dict[str, None] = {}
-    with suppress(HostError):
-        for line in host.tail(f"/proc/{pid}/cgroup", limit=16384).text.split("\n"):
-            scope: Scope = "system"
-            for name in re.findall(r"/_?([^/]+\.service)(?=/|$)", line):
-                keys[ServiceId(supervisor="systemd", name=name, scope=scope).key] = None
-                scope = "user" if name.startswith("user@") else scope
+    for line in (proc_file(host, pid, "cgroup", 16384) or "").split("\n"):
+        scope: Scope = "system"
+        for name in re.findall(r"/_?([^/]+\.service)(?=/|$)", line):
+            keys[ServiceId(supervisor="systemd", name=name, scope=scope).key] = None
+            scope = "user" if name.startswith("user@") else scope
     return list(keys)
 
 
 def _parent(host: Host, pid: int) -> int | None:
-    with suppress(HostError, ValueError, IndexError):
-        return int(host.tail(f"/proc/{pid}/stat", limit=4096).text.rpartition(")")[2].split()[1])
-    with suppress(HostError, ValueError):
-        argv = ["ps", "-o", "ppid=", "-p", str(pid)]
-        return int(reading(host, "parent", str(pid)).run(argv, timeout=3, limit=64).stdout)
+    with suppress(ValueError, IndexError):
+        return int((proc_file(host, pid, "stat", 4096) or "").rpartition(")")[2].split()[1])
+    with suppress(ValueError):
+        return int(_printed(reading(host, "parent", str(pid)), "ps", "-o", "ppid=", "-p", str(pid)))
     return None

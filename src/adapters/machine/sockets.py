@@ -1,95 +1,174 @@
-"""The Sockets port: `ss` where there is one, else the kernel's tables, else `lsof` as on macOS."""
+"""Reads listening sockets out of `ss`, /proc/net and `lsof`, and is the Sockets port on top of Host.
+
+The functions named `only_...` and `print_...` are scrubs: they print the same again, without any address.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from ...domain.health.processes.trees import PM2_DAEMON
+from ...domain.health.processes import PM2_DAEMON, AcceptQueue, Listening, unit_group
+from ...domain.redaction import one_line
 from ...domain.repair.values import Lineage
-from ...ports import Host, HostError
-from ...ports.host import reading
-from ...ports.sockets import Listener
+from ...ports.host import Host, HostError, Output, reading
 from .pm2_home import daemon_pid, own_home
 from .processes import lineage_of
 
+TABLES = "--query=tcp,unix_stream,unix_seqpacket"
+
 _TIMEOUT = 3.0
 _LIMIT = 1 << 20
-_FORWARDERS = ("docker-pr", "dockerd", "rootless", "com.docke", "vpnkit", "conmon", "pasta", "slirp4netns")
-"""How their names begin: lsof cuts them at nine characters."""
 _KERNEL_ADDRESSES = {"0100007F": "127.0.0.1", "0" * 24 + "01000000": "::1", "0" * 8: "0.0.0.0", "0" * 32: "*"}
+_ROW = (
+    r"(?m)^(?:(?P<kind>tcp|udp) +(?P<state>\S+) +(?P<queued>\d+) +\d+ +(?P<address>\S*):(?P<port>\d+) +\S+"
+    r"|u_\w+ +LISTEN +(?P<unix_queued>\d+) +\d+ +(?P<path>\S.*?) (?P<inode>\d+) +\* 0)(?P<rest>.*(?:\n\t.*)?)"
+)
 
 
-@frozen
 class HostSockets:
-    host: Host
+    """Asks `ss` where there is one, else the kernel's tables, else `lsof` as on macOS."""
 
-    def listeners(self, port: int) -> Sequence[Listener]:
-        return [
-            evolve(one, stands_in=self._stands_in(one), forwards=(one.program or "").startswith(_FORWARDERS))
-            for one in self._listeners(port)
-        ]
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def listeners(self, port: int) -> Sequence[Listening]:
+        found = self._listeners(port)
+        # On macOS pm2's daemon is called `node`, so the caller's own is known by its PID.
+        daemon = daemon_pid(self._host, own_home(self._host)) if any(one.pids for one in found) else None
+        return [one._replace(program=PM2_DAEMON) if one.pids and min(one.pids) == daemon else one for one in found]
 
     def lineage(self, pid: int) -> Lineage:
-        lineage = lineage_of(self.host, pid)
+        lineage = lineage_of(self._host, pid)
         return evolve(lineage, units=tuple(key for key in lineage.units if not key.startswith("system:user@")))
 
-    def _stands_in(self, listener: Listener) -> str | None:
-        """The caller's own daemon is known by its PID, and any other by its name."""
-        own = listener.pid is not None and listener.pid == daemon_pid(self.host, own_home(self.host))
-        is_a_daemon = own or (listener.program or "").startswith(PM2_DAEMON)
-        return "the pm2 daemon, for one of its cluster-mode apps" if is_a_daemon else None
+    def _listeners(self, port: int) -> list[Listening]:
+        with suppress(HostError):
+            output = self._run(port, "ss", "-Hlnptu", f"sport = :{port}")
+            if not (output.code or output.stderr.strip()):
+                return parse_listening(output.stdout)
+        with suppress(HostError):
+            return self._from_kernel(port)
+        found = parse_lsof(self._run(port, "lsof", "-nP", f"-iTCP:{port}", "-sTCP:LISTEN", "-Fpcn").stdout)
+        if not found and self._host.caller().uid:
+            raise HostError("denied", "lsof cannot see other users' sockets")
+        return found
 
-    def _listeners(self, port: int) -> list[Listener]:
-        for ask in (self._from_ss, self._from_kernel):
-            with suppress(HostError):
-                return ask(port)
-        return self._from_lsof(port)
+    def _run(self, port: int, *argv: str) -> Output:
+        return reading(self._host, "listeners", argv[0], str(port)).run(argv, timeout=_TIMEOUT, limit=_LIMIT)
 
-    def _from_ss(self, port: int) -> list[Listener]:
-        host = reading(self.host, "listeners", "ss", str(port))
-        output = host.run(["ss", "-Hlnptu", f"sport = :{port}"], timeout=_TIMEOUT, limit=_LIMIT)
-        if output.code or output.stderr.strip():
-            raise HostError("failed", "ss failed")
-        listeners = []
-        for columns in (line.split(None, 6) for line in output.stdout.split("\n")):
-            if len(columns) >= 6:
-                users = re.findall(r'\("([^"]*)",pid=(\d+)', columns[-1])
-                program, pid = min(users, key=lambda user: int(user[1]), default=(None, 0))
-                listeners.append(
-                    Listener(
-                        address=_address(columns[4]), tcp=columns[0] == "tcp", pid=int(pid) or None, program=program
-                    )
-                )
-        return listeners
-
-    def _from_kernel(self, port: int) -> list[Listener]:
-        listeners = []
+    def _from_kernel(self, port: int) -> list[Listening]:
+        """These tables name no process."""
+        found = []
         for table in ("tcp", "tcp6", "udp", "udp6"):
             try:
-                text = self.host.tail(f"/proc/net/{table}", limit=_LIMIT, scrub=_listening).text
+                text = self._host.tail(f"/proc/net/{table}", limit=_LIMIT, scrub=_only_listening).text
             except HostError:
                 if table == "tcp":
                     raise
                 continue
-            for address in re.findall(rf": (\w+):{port:04X} ", _listening(text)):
-                listeners.append(Listener(address=_KERNEL_ADDRESSES.get(address, "one address"), tcp="tcp" in table))
-        return listeners
-
-    def _from_lsof(self, port: int) -> list[Listener]:
-        argv = ["lsof", "-nP", f"-iTCP:{port}", "-sTCP:LISTEN", "-Fpcn"]
-        output = reading(self.host, "listeners", "lsof", str(port)).run(argv, timeout=_TIMEOUT, limit=_LIMIT)
-        found = re.findall(r"(?m)^p(\d+)\nc(.*)\n(?:f.*\n)?n(.*)", output.stdout)
-        if not found and self.host.caller().uid:
-            raise HostError("denied", "lsof cannot see other users' sockets")
-        return [Listener(address=_address(name), pid=int(pid), program=program) for pid, program, name in found]
+            for address in re.findall(rf": (\w+):{port:04X} ", _only_listening(text)):
+                found.append(_on_a_port(table[:3], _KERNEL_ADDRESSES.get(address, "one address"), port))
+        return found
 
 
-def _address(endpoint: str) -> str:
-    return endpoint.rpartition(":")[0].partition("%")[0].strip("[]")
-
-
-def _listening(table: str) -> str:
-    """The rows with no peer, cut short: the others name whom this machine talks to."""
+def _only_listening(table: str) -> str:
+    """The kernel's rows with no peer, cut short: the others name whom this machine talks to."""
     return "\n".join(re.findall(r": \w+:\w{4} 0+:0000 (?:0A|07)", table))
+
+
+def _on_a_port(kind: str, address: str, port: int) -> Listening:
+    return Listening(f"{kind} {port}", port=port, address=address.partition("%")[0].strip("[]"), tcp=kind == "tcp")
+
+
+def _rows(text: str) -> Iterator[tuple[Listening, bool, str]]:
+    """Each socket that `ss` printed, whether it listens, and what follows its addresses."""
+    for row in re.finditer(_ROW, text):
+        if row["port"]:
+            socket = _on_a_port(row["kind"], row["address"], int(row["port"]))
+        else:
+            socket = Listening(f"unix {row['inode']}", path=row["path"])
+        rest = row["rest"]
+        users = {int(pid): name for name, pid in re.findall(r'\("(.*?)",pid=(\d+),fd=', rest)}
+        group = _after("cgroup:/", rest)
+        socket = socket._replace(
+            queued=int(row["queued"] or row["unix_queued"]),
+            pids=tuple(users),
+            program=users[min(users)] if users else "",
+            group=unit_group(f"/{group}") if group else None,
+        )
+        yield socket, row["state"] in (None, "LISTEN", "UNCONN"), rest
+
+
+def _after(key: str, rest: str) -> str:
+    return next(iter(rest.partition(f" {key}")[2].split(None, 1)), "")
+
+
+def parse_listening(text: str) -> list[Listening]:
+    return [socket for socket, listens, _ in _rows(text) if listens]
+
+
+def print_listening(sockets: Iterable[Listening]) -> str:
+    return "\n".join(_row(one, "".join(f' ("",pid={pid},fd=0)' for pid in one.pids)) for one in sockets)
+
+
+def _row(socket: Listening, rest: str) -> str:
+    if socket.port is None:
+        return f"u_str LISTEN {socket.queued} 0 {one_line(socket.path)} {socket.name.split()[1]} * 0{rest}"
+    return f"tcp LISTEN {socket.queued} 0 *:{socket.port} *:*{rest}" + (
+        f" cgroup:{socket.group}" if socket.group else ""
+    )
+
+
+def parse_queues(text: str) -> dict[str, AcceptQueue]:
+    """Sockets that share a port share an entry. A connection has no inode until it is accepted."""
+    queues: dict[str, AcceptQueue] = {}
+    waiting: dict[str, list[tuple[float, str]]] = {}
+    for socket, listens, rest in _rows(text):
+        if listens:
+            known = queues.get(socket.name, AcceptQueue(0))
+            group = socket.group if socket.queued else known.group
+            queues[socket.name] = AcceptQueue(known.length + socket.queued, _peers(rest), group=group)
+        elif _after("ino:", rest) == "0":
+            # Nothing has been sent on it, so the time since the last sending is its age.
+            waiting.setdefault(socket.name, []).append((int(_after("lastsnd:", rest) or 0) / 1000, _after("sk:", rest)))
+    for name in waiting.keys() & queues.keys():
+        ages, names = zip(*sorted(waiting[name], reverse=True), strict=True)
+        queues[name] = queues[name]._replace(waiting=names, oldest_seconds=ages[0])
+    return queues
+
+
+def _peers(rest: str) -> tuple[str, ...]:
+    """The inodes of a Unix socket's waiting clients. One that has closed shows as 0."""
+    return tuple(word for word in rest.partition(" peers:")[2].split() if word.isdecimal() and word != "0")
+
+
+def only_queues(text: str, names: Container[str]) -> str:
+    kept = []
+    for socket, listens, rest in _rows(text):
+        if socket.name in names and listens:
+            kept.append(_row(socket, "" if socket.port else " peers: " + " ".join(_peers(rest))))
+        elif socket.name in names and _after("ino:", rest) == "0":
+            details = f"ino:0 sk:{_after('sk:', rest)} lastsnd:{_after('lastsnd:', rest) or 0}"
+            kept.append(f"tcp ESTAB 0 0 *:{socket.port} *:* {details}")
+    return "\n".join(kept)
+
+
+def parse_lsof(text: str) -> list[Listening]:
+    """`lsof -F` prints a field a line: a process's PID, its name if asked, and then each of its sockets."""
+    sockets, pid, program = [], 0, ""
+    for line in text.split("\n"):
+        field, value = line[:1], line[1:]
+        address, _, port = value.rpartition(":")
+        if field == "p" and value.isdecimal():
+            pid = int(value)
+        elif field == "c":
+            program = value
+        elif field == "n" and port.isdecimal():
+            sockets.append(_on_a_port("tcp", address, int(port))._replace(pids=(pid,), program=program))
+    return sockets
+
+
+def only_lsof(text: str, pids: Container[int]) -> str:
+    return "\n".join(f"p{one.pids[0]}\nn*:{one.port}" for one in parse_lsof(text) if one.pids[0] in pids)

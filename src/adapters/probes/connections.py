@@ -10,7 +10,7 @@ from math import inf
 from urllib.parse import urlsplit
 
 from ...background import Background, NoThreadError
-from ...domain.health.probes.values import Answer, Outcome, Probe
+from ...domain.health.probes import Answer, Outcome, Probe
 from ..machine.clock import seconds_until
 
 _OUR_OWN_TROUBLE = {

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from ...domain.health.probes.values import Answer, Probe
+from ...domain.health.probes import Answer, Probe
 from ...domain.services.exits import signal_name
 from ..machine.children import Child
 from .connections import try_port

@@ -11,7 +11,7 @@ from urllib.parse import SplitResult, quote, unquote_to_bytes, urljoin, urlsplit
 
 from attrs import evolve
 
-from ...domain.health.probes.values import Answer, Probe
+from ...domain.health.probes import Answer, Probe
 from .connections import Dialler, within_timeout
 
 _MAX_REDIRECTS = 5

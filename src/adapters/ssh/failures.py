@@ -56,7 +56,7 @@ _BEFORE_A_LOGIN = (
 _DROPPED = r"kex_exchange_identification|Connection (?:closed|reset)|closed by remote|Broken pipe|mux_client"
 
 
-class Failure(NamedTuple):
+class SshFailure(NamedTuple):
     """One that is `passing` may well be gone a moment later, as when sshd sheds a burst of connections."""
 
     problem: str
@@ -69,30 +69,30 @@ def by_hand(entry: HostEntry) -> str:
     return one_line(shlex.join(["ssh", *entry.ssh_options, entry.ssh]).replace("`", "?"))
 
 
-def failure_of(name: str, entry: HostEntry, *, status: int | None, said: str, started: bool) -> Failure:
+def failure_of(name: str, entry: HostEntry, *, status: int | None, said: str, started: bool) -> SshFailure:
     """`said` is what was printed, and `started` whether nurse had begun to answer."""
     lines, ssh = [line.strip() for line in said.splitlines() if line.strip()], by_hand(entry)
     last = f": {_sentence(lines[-1])}" if lines else "."
     if started and status in (_SSH_FAILED, None):
-        return Failure(f"The link to {name} was lost before it had answered{last}", f"Try `{ssh}`.", passing=True)
+        return SshFailure(f"The link to {name} was lost before it had answered{last}", f"Try `{ssh}`.", passing=True)
     if started:
-        return Failure(f"nurse on {name} ended without an answer{last}", f"Run `nurse doctor` on {name}.")
+        return SshFailure(f"nurse on {name} ended without an answer{last}", f"Run `nurse doctor` on {name}.")
     if status == _SSH_FAILED:
         for pattern, problem, step in _BEFORE_A_LOGIN:
             if line := next((line for line in lines if re.search(pattern, line)), None):
-                return Failure(problem.format(name=name, said=_sentence(line)), step.format(ssh=ssh))
+                return SshFailure(problem.format(name=name, said=_sentence(line)), step.format(ssh=ssh))
         dropped = not lines or re.search(_DROPPED, said) is not None
-        return Failure(f"ssh could not get through to {name}{last}", f"Try `{ssh}`.", passing=dropped)
+        return SshFailure(f"ssh could not get through to {name}{last}", f"Try `{ssh}`.", passing=dropped)
     install = f"`nurse hosts install {name}`"
     instead = f"Run {install}, or set its `command` in config.toml."
     if not finds_the_copy(entry):
         instead = f"Correct its `command` in config.toml, or remove that and run {install}."
     if status in (NOT_FOUND, _NOT_EXECUTABLE):
-        return Failure(f"nurse was not found on {name}, or cannot be run there{last}", instead)
+        return SshFailure(f"nurse was not found on {name}, or cannot be run there{last}", instead)
     if re.search(r"(?:invalid choice:|No service is called) 'serve'", said):
         step = upgrade_step(name, finds_the_copy=finds_the_copy(entry))
-        return Failure(f"The nurse on {name} is too old to be asked over ssh.", step)
-    return Failure(f"nurse did not start on {name} (exit {status}){last}", f"See what `{ssh}` gives. {instead}")
+        return SshFailure(f"The nurse on {name} is too old to be asked over ssh.", step)
+    return SshFailure(f"nurse did not start on {name} (exit {status}){last}", f"See what `{ssh}` gives. {instead}")
 
 
 def _sentence(line: str) -> str:

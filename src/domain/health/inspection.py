@@ -31,6 +31,9 @@ class Inspection:
     gaps: tuple[Gap, ...] = ()
 
 
+_NO_SIGNS = Signs()
+
+
 def with_signs(service: Service, signs: Mapping[str, Signs]) -> Service:
     """`service` with what was seen of it and of its instances. A cluster's memory and ports are its instances'."""
     if any(instance.key in signs for instance in service.instances):
@@ -42,7 +45,7 @@ def with_signs(service: Service, signs: Mapping[str, Signs]) -> Service:
             ports=tuple(sorted({port for one in instances for port in one.ports})),
             usual_ports=tuple(sorted({port for one in instances for port in one.usual_ports})),
         )
-    if (seen := signs.get(service.key)) is None:
+    if (seen := signs.get(service.key, _NO_SIGNS)) == _NO_SIGNS:
         return service
     return evolve(
         service,

@@ -1,18 +1,26 @@
-"""What one look leaves for the next about a service's processes and ports. Most services leave nothing."""
+"""What one look leaves for the next about a service's processes and ports, and when a usual port counts as closed."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from attrs import asdict, evolve, fields, frozen
 
-from ...loading import LoadError, load
-from .losses import Worker
+from ..loading import LoadError, load
+from ..services.facts import Fact
+from ..services.restarts import HOUR
+from ..services.service import Service
+from .lost_workers import Worker
+from .processes import Tree
 
 _DAY = 86400
 MOST_KEPT = 4000
 """Histories, at about 100 bytes each. They go by their number, since a wrong date would make them all look old."""
 _CHANGED_AFTER = 300
 """Seconds of listening without a usual port that make the change a deliberate one. A slow start takes less."""
+_RELAUNCH_SECONDS = 10
+"""A process younger than this may be a watcher's new worker, on its way to listening."""
+_START_SECONDS = 20
+"""As long as a probe's grace."""
 
 
 @frozen(kw_only=True)
@@ -28,6 +36,9 @@ class Ports:
     missing_since: float | None = None
 
 
+_NO_PORTS = Ports()
+
+
 @frozen(kw_only=True)
 class History:
     """`worker` and `stuck` are true of `run` alone. `stuck` names what has been watched, and did not move."""
@@ -35,9 +46,10 @@ class History:
     run: str = ""
     worker: Worker | None = None
     stuck: tuple[str, ...] = ()
-    ports: Ports = Ports()
+    ports: Ports = _NO_PORTS
 
     def during(self, run: str) -> "History":
+        """What still holds now that the service is in that run."""
         return self if run == self.run else History(run=run, ports=self.ports)
 
 
@@ -66,8 +78,8 @@ def loaded(entry: object) -> History:
 
 
 def dumped(history: History, now: float) -> dict[str, Any] | None:
-    """None if there is nothing to keep. It is dated by the day, so that a look seldom has anything to write."""
-    if history == History(run=history.run):
+    """None if there is nothing to keep, as for most services. It is dated by the day, so that it seldom changes."""
+    if not (history.worker or history.stuck) and history.ports == _NO_PORTS:
         return None
     return {"day": int(now // _DAY), **_plain(history)}
 
@@ -87,3 +99,23 @@ def surplus(entries: Mapping[str, Any]) -> list[str]:
         return entry["day"] if isinstance(entry, dict) and isinstance(entry.get("day"), int) else 0
 
     return sorted(entries, key=day)[:-MOST_KEPT]
+
+
+def closed_ports(service: Service, tree: Tree, known: Ports, served: Collection[int]) -> Fact | str | None:
+    """A symptom if this run has given its ports up, or a doubt if it has yet to take them.
+
+    `served` holds the ports on which anything listens, so one that has passed to a parent or a successor is no fault.
+    A new run may have been meant not to listen, so that doubt ends after an hour.
+    """
+    ages = [one.age for one in tree if one.alive]
+    if not (known.usual and ages) or any(port in served for port in known.usual):
+        return None
+    ports = f"port{'s' * (len(known.usual) > 1)} {', '.join(map(str, known.usual))}"
+    if service.processes is not None and service.processes.run == known.run:
+        if min(ages) < _RELAUNCH_SECONDS:
+            return f"It no longer listens on {ports}."
+        seen = f"it listened on {ports} earlier in this run, and nothing does now"
+        return Fact(name="process.port_closed", evidence=(seen,), words={"ports": ports})
+    if _START_SECONDS <= (service.uptime_seconds or 0) < HOUR:
+        return f"It does not listen on {ports}, as it did before it was last started."
+    return None

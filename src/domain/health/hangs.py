@@ -6,9 +6,9 @@ wrong is watched, and is stuck only if it shows no movement at all from the firs
 
 from collections.abc import Sequence
 
-from ...quantities import duration
-from ...services.facts import Fact
-from .readings import Activity, Listening, Process, Queue
+from ..quantities import duration
+from ..services.facts import Fact
+from .processes import AcceptQueue, Activity, Listening, Process
 
 PAUSES = (0.05, 0.15, 0.3, 0.5, 1.0, 1.0)
 """Seconds between readings. The first are short, because nearly all that is healthy has moved by then."""
@@ -47,7 +47,7 @@ def handover_fact(process: Process) -> Fact:
     return Fact(name="process.not_taking", evidence=(evidence,), words={"pid": str(process.pid)})
 
 
-def accepted(before: Queue, after: Queue | None) -> bool:
+def accepted(before: AcceptQueue, after: AcceptQueue | None) -> bool:
     """Whether a connection was accepted between two readings.
 
     A busy server's queue can keep its length while its members change. A connection that is reset vanishes too, but
@@ -64,7 +64,7 @@ def worth_watching(socket: Listening, *, serves_tcp: bool) -> bool:
     return socket.queued > 0 and (socket.port is not None or (socket.path.startswith("/") and not serves_tcp))
 
 
-def still_starting(holders: Sequence[Process], queue: Queue, *, handed_over: bool, bytes_read: int) -> bool:
+def still_starting(holders: Sequence[Process], queue: AcceptQueue, *, handed_over: bool, bytes_read: int) -> bool:
     """Whether the processes that hold a socket may not have got as far as accepting.
 
     A socket is `handed_over` if a manager holds it too. `bytes_read` is what the youngest holder read in the watch.
@@ -76,11 +76,11 @@ def still_starting(holders: Sequence[Process], queue: Queue, *, handed_over: boo
     return bytes_read >= _LOADED_BYTES or (handed_over and (woken_by_it or age < _HANDED_OVER_SECONDS))
 
 
-def queue_words(socket: Listening, queue: Queue) -> str:
+def queue_words(socket: Listening, queue: AcceptQueue) -> str:
     count = "1 connection waits" if queue.length == 1 else f"{queue.length} connections wait"
     oldest = f", the oldest for {duration(queue.oldest_seconds)}" if queue.oldest_seconds else ""
     return f"{count} on {socket.label}{oldest}, and none is being accepted"
 
 
-def queue_fact(socket: Listening, queue: Queue, holder: Process) -> Fact:
+def queue_fact(socket: Listening, queue: AcceptQueue, holder: Process) -> Fact:
     return Fact(name="socket.not_accepting", evidence=(queue_words(socket, queue),), words={"pid": str(holder.pid)})

@@ -8,12 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import frozen
 
-from ...services.exits import signal_name
-from ...services.facts import Fact
-from ...services.service import Service
-from .commands import Role, role_of
-from .readings import Process
-from .trees import Tree, children_of, descendants
+from ..services.exits import signal_name
+from ..services.facts import Fact
+from ..services.service import Service
+from .processes import Process, Tree, children_of, descendants
+from .roles import Role, role_of
 
 _TOGETHER_SECONDS = 10
 """What a script starts as it begins is under way within this time, even through npm on a loaded machine."""
@@ -25,10 +24,11 @@ _STARTING_SECONDS = 30
 
 @frozen(kw_only=True)
 class Worker:
-    """A process whose absence will be a fault, if nothing takes its place.
+    """The process that does a service's work, as one look remembers it for the next.
 
-    That is so once its `ports` are closed, or while the idler `keeper` lives, or if the `wrapper` that began by
-    starting it is all alone. `newest` is when the youngest worker of that look had started.
+    A later look counts it as lost if it is gone, nothing has taken its place, and one of these holds: its `ports` are
+    closed; the idle process `keeper` still keeps the service up; or the `wrapper` that started it is all that is left.
+    `newest` is when the youngest worker had started, so any that is younger is a replacement.
     """
 
     name: str

@@ -1,0 +1,167 @@
+"""The inspector of this machine's processes, sockets and disks. It changes nothing, and connects to nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from attrs import evolve
+
+from ....background import Background
+from ....domain.errors import NurseError
+from ....domain.gaps import Gap
+from ....domain.health import history
+from ....domain.health.history import History
+from ....domain.health.inspection import Inspection, Signs
+from ....domain.health.lost_workers import worker_to_miss
+from ....domain.health.processes import Listening, cluster_workers
+from ....domain.services.service import Service
+from ....ports import Clock, Host, HostError, Snapshots
+from ....ports.inspector import Inspector
+from ....ports.processes import Processes
+from .disks import nearly_full_disks, unwritable_logs
+from .processes import NOBODY, Fault, Sighting, faults_in, is_hidden, sight
+
+PROCESSES = "processes"
+"""The snapshot that holds what earlier looks saw."""
+
+_HIDDEN = "Its processes are hidden from this user, so they were not looked at. Run nurse as their owner."
+_ENDED = "Its supervisor names a process that is not there: it may have ended just now."
+
+
+class MachineInspector(Inspector):
+    def __init__(self, *, host: Host, processes: Processes, snapshots: Snapshots, clock: Clock) -> None:
+        self.host, self.processes, self.snapshots, self.clock = host, processes, snapshots, clock
+
+    def __call__(self, services: Sequence[Service], *, whole: bool) -> Inspection:
+        parts = {one.key: one for service in services for one in service.instances or (service,)}
+        stored = self._stored()
+        histories = {key: _history(stored.get(key), one) for key, one in parts.items()}
+        histories[NOBODY] = history.loaded(stored.get(NOBODY))
+        signs = {key: Signs(usual_ports=one.ports.usual) for key, one in histories.items() if one.ports.usual}
+        others = whole and self.host.caller().uid == 0
+        seen = None
+        try:
+            if others or any(one.processes for one in parts.values()):
+                seen = sight(self.processes, parts, {key for key, one in histories.items() if one.worker})
+        except HostError as error:
+            gaps = (Gap(why=f"Its processes could not be looked at: {error}."),)
+            for key in (key for key, one in parts.items() if one.processes):
+                signs[key] = Signs(gaps=gaps, usual_ports=histories[key].ports.usual)
+        disks = (
+            Background(partial(nearly_full_disks, self.host, services, seen.trees if seen else {})) if whole else None
+        )
+        found = faults_in(self.processes, seen, histories, whole=whole) if seen else {}
+        if seen:
+            signs |= self._observe(seen, services, histories, found, stored, whole)
+        for key, doubt in unwritable_logs(self.host, parts.values()).items():
+            known = signs.get(key, Signs())
+            signs[key] = evolve(known, gaps=(*known.gaps, Gap(why=doubt)))
+        warnings, unseen = disks.result() if disks else ([], [])
+        if seen:
+            unseen += seen.unseen
+            unseen += self.processes.other_supervisors(seen.table, seen.listening or ()) if others else ()
+        warnings += [one.doubt for one in found.get(NOBODY, ())]
+        return Inspection(signs=signs, warnings=tuple(warnings), gaps=tuple(unseen))
+
+    def _observe(
+        self,
+        seen: Sighting,
+        services: Sequence[Service],
+        histories: Mapping[str, History],
+        found: Mapping[str, Sequence[Fault]],
+        stored: Mapping[str, Any],
+        whole: bool,
+    ) -> dict[str, Signs]:
+        """What was seen of each service that has processes. What the next look will need is stored."""
+        now, ephemeral = self.clock.now(), self.processes.ephemeral_ports()
+        shared = _cluster_ports(seen, services)
+        signs, later = {}, {}
+        if whole:
+            later[NOBODY] = History(stuck=_marks(found.get(NOBODY, ())))
+        for key, scope in seen.scopes.items():
+            service, earlier, own = seen.services[key], histories[key], found.get(key, ())
+            ports = seen.ports(key) or shared.get(key, ())
+            usual = history.with_ports(
+                earlier.ports, ports, ephemeral=ephemeral, run=scope.run, uptime=service.uptime_seconds, now=now
+            )
+            worker = earlier.worker
+            if service.state == "running" and not any(one.symptom for one in own):
+                held = _held_ports(seen.sockets.get(key, ()))
+                worker = worker_to_miss(seen.trees[key], scope.root, held, ephemeral) or worker
+            later[key] = History(run=earlier.run, worker=worker, stuck=_marks(own), ports=usual)
+            signs[key] = _signs_of(seen, key, own, ports, usual.usual)
+        self._store({key: history.dumped(one, now) for key, one in later.items()}, stored)
+        return signs
+
+    def _stored(self) -> dict[str, Any]:
+        with suppress(NurseError), self.snapshots.edit(PROCESSES) as stored:
+            return dict(stored)
+        return {}
+
+    def _store(self, entries: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+        """Only what has changed is written, since another look may have stored more during the watch."""
+        changes = {key: None for key in history.surplus(before) if key not in entries}
+        changes |= {key: entry for key, entry in entries.items() if entry != before.get(key)}
+        if changes:
+            with suppress(NurseError), self.snapshots.edit(PROCESSES) as stored:
+                stored.update(changes)
+                for key in (key for key, entry in changes.items() if entry is None):
+                    del stored[key]
+
+
+def _history(entry: object, service: Service) -> History:
+    if entry is None:
+        return History(run=service.processes.run if service.processes else "")
+    earlier = history.loaded(entry)
+    return earlier.during(service.processes.run) if service.processes else earlier
+
+
+def _marks(found: Iterable[Fault]) -> tuple[str, ...]:
+    return tuple(sorted({one.mark for one in found if one.mark}))
+
+
+def _held_ports(sockets: Iterable[Listening]) -> dict[int, set[int]]:
+    """The TCP ports of each process that has any."""
+    held: dict[int, set[int]] = {}
+    for socket in sockets:
+        for pid in socket.pids:
+            if socket.port is not None:
+                held.setdefault(pid, set()).add(socket.port)
+    return held
+
+
+def _cluster_ports(seen: Sighting, services: Sequence[Service]) -> dict[str, tuple[int, ...]]:
+    """A pm2 daemon listens for its cluster-mode apps. Whose ports those are is known only if it has one such app."""
+    workers: dict[int, set[int]] = {}
+    for pid, daemon in cluster_workers(seen.table.processes).items():
+        workers.setdefault(daemon, set()).add(pid)
+    found: dict[str, tuple[int, ...]] = {}
+    for daemon, pids in workers.items():
+        ports = tuple(sorted({one.port for one in seen.listening or () if one.port and daemon in one.pids}))
+        for parts in (service.instances or (service,) for service in services):
+            if pids <= {one.pid for one in parts}:
+                found |= {one.key: ports for one in parts}
+    return found
+
+
+def _signs_of(
+    seen: Sighting, key: str, found: Sequence[Fault], ports: tuple[int, ...], usual_ports: tuple[int, ...]
+) -> Signs:
+    service, scope, tree = seen.services[key], seen.scopes[key], seen.trees[key]
+    hidden = is_hidden(seen, key)
+    absent = not hidden and scope.root is not None and scope.root not in seen.table.processes
+    # A supervisor that gave its memory did see it alive, a moment before the table was read.
+    ended = absent and not service.finishes and not service.memory_bytes
+    accounted = scope.group is not None and service.memory_bytes is not None
+    return Signs(
+        symptoms=tuple(one.symptom for one in found if one.symptom)[:1],
+        gaps=(
+            *(Gap(why=one.doubt) for one in found if one.doubt),
+            *[Gap(why=_HIDDEN)] * hidden,
+            *[Gap(why=_ENDED, fault=False)] * ended,
+        ),
+        memory_bytes=None if accounted else sum(one.memory_bytes for one in tree) or None,
+        ports=ports,
+        usual_ports=usual_ports,
+    )
