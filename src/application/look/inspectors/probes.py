@@ -46,6 +46,8 @@ from ....ports.host import reading
 from ....ports.inspector import Inspector, Prober, ProbeRunner
 from ..survey import Survey
 
+_LOG = logging.getLogger(__name__)
+
 _FILE_SECONDS = 6.0
 """After so long no more files are looked at. Each on a dead mount costs the Host's own timeout of 5 s."""
 _LISTING_SECONDS = 30.0
@@ -56,7 +58,6 @@ _LAST_START = 8.0
 _CONNECTIONS_AT_ONCE = 32
 _COMMANDS_AT_ONCE = 8
 """Commands use the processor. Many at once on a small machine would make each other time out."""
-_LOG = logging.getLogger(__name__)
 _WAIT_SECONDS = 2.0
 """For the supervisors that are asked, who get a second more. One that hangs has probably held up this look already."""
 _ONE_BY_ONE = 8
@@ -72,7 +73,7 @@ class _Meaning(NamedTuple):
 
 @frozen(kw_only=True)
 class ProbeInspector(Inspector):
-    """It reads files through `host`, and leaves all that connects or runs to `run`."""
+    """Finds each entry's service and looks at it. Files are read through `host`, and probes are left to `run`."""
 
     settings: Settings
     run: ProbeRunner
@@ -94,11 +95,9 @@ class ProbeInspector(Inspector):
         signs = self._observe([(entry, one) for entry, one in pairs if one.key in at_hand], meant)
         if not whole:
             return Inspection(signs=signs, gaps=faults)
-        left_out = [one for entry, one in pairs if one.key not in at_hand and one.scope == "system" and one.active]
-        names = [entry.name for entry in settings.entries if not entry.unusable]
-        warnings = (one_line(ambiguity(name, meant[name].services)) for name in names if len(meant[name].services) > 1)
-        unseen = (*faults, *_misnamed(names, meant), *_unprobed(left_out))
-        return Inspection(signs=signs, warnings=tuple(warnings), gaps=unseen)
+        usable = [entry.name for entry in settings.entries if not entry.unusable]
+        warnings = (one_line(ambiguity(name, meant[name].services)) for name in usable if len(meant[name].services) > 1)
+        return Inspection(signs=signs, warnings=tuple(warnings), gaps=(*faults, *_misnamed(usable, meant)))
 
     def watched(self) -> tuple[str, ...]:
         """How the system's services that may have an entry would be named. A look should take them in unasked."""
@@ -176,26 +175,16 @@ def _misnamed(names: Sequence[str], meant: Mapping[str, _Meaning]) -> list[Gap]:
     """A name that fits no service is a misspelling, or a service that is gone. Neither is good news."""
     if not (unknown := [name for name in names if meant[name].certain and not meant[name].services]):
         return []
-    why = f"config.toml has settings for {_listed(unknown)}, but no such service was found, so they are not used."
+    listed = first_few(unknown, _NAMES_SHOWN, lambda name: one_line(name, 80, names=[name]))
+    why = f"config.toml has settings for {listed}, but no such service was found, so they are not used."
     return [Gap(what="services named in config.toml", why=why, next_step="See similar names with `nurse doctor`.")]
-
-
-def _unprobed(services: Sequence[Service]) -> list[Gap]:
-    if not services:
-        return []
-    why = f"config.toml has settings for {_listed([one.key for one in services])}, which this table leaves out."
-    return [Gap(what="probes of system services", why=why, next_step="Run `nurse list --system`.", fault=False)]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return first_few(names, _NAMES_SHOWN, lambda name: one_line(name, 80, names=[name]))
 
 
 def run_probes(prober: Prober, clock: Clock, probes: Mapping[str, Probe]) -> dict[str, Answer]:
     """A `ProbeRunner`. Each probe has its first try before any has a second, so those that hang starve few others."""
     longest = max((probe.timeout_seconds for probe in probes.values()), default=0)
     last_start = clock.monotonic() + max(_LAST_START, longest + SECONDS_BETWEEN_TRIES)
-    time_left = countdown(last_start + SECONDS_BETWEEN_TRIES + longest - clock.monotonic(), clock.monotonic)
+    last_end = last_start + SECONDS_BETWEEN_TRIES + longest
     answers, began = dict[str, Answer](), {name: list[float]() for name in probes}
     one_at_a_time = {name: Lock() for name in probes}
 
@@ -212,7 +201,9 @@ def run_probes(prober: Prober, clock: Clock, probes: Mapping[str, Probe]) -> dic
     def try_all(commands: bool) -> None:
         turns = [name for name, probe in probes.items() if (probe.kind == "command") == commands] * MOST_TRIES
         at_once = _COMMANDS_AT_ONCE if commands else _CONNECTIONS_AT_ONCE
-        side_by_side(try_if_needed, turns, at_once=at_once, time_left=time_left, leave_behind=True)
+        side_by_side(
+            try_if_needed, turns, at_once=at_once, time_left=lambda: last_end - clock.monotonic(), leave_behind=True
+        )
 
     side_by_side(try_all, {probe.kind == "command" for probe in probes.values()}, at_once=2)
     return dict(answers)
