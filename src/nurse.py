@@ -131,9 +131,8 @@ class Nurse:
         Here and below, a name that begins with a host's, such as `web1/api`, means a service of that host.
         """
         if route := self._wiring.route(service):
-            from .application.hosts.reading import triage
-
-            return triage(*route, log_lines)
+            remote, name = route
+            return remote.triage(name, log_lines)
         diagnosis = self._wiring.chronicle().with_last_failure(self._wiring.triage().named(service, log_lines))
         return self._wiring.recent_changes().noted([diagnosis])[0]
 
@@ -177,9 +176,8 @@ class Nurse:
         A time is how long ago (10m, 2h, 3d), a time of day (03:15), or an ISO date or time.
         """
         if route := self._wiring.route(service):
-            from .application.hosts.reading import logs
-
-            return logs(*route, self._wiring.ends(since, until), grep=grep or "", lines=lines)
+            remote, name = route
+            return remote.logs(name, self._wiring.ends(since, until), grep=grep or "", lines=lines)
         from .application.look.log_search import search_log
 
         return search_log(self._wiring.triage(), service, self._wiring.span(since, until), grep=grep or "", lines=lines)
@@ -201,9 +199,8 @@ class Nurse:
         own = partial(self._wiring.chronicle().timeline, service or None, span, include_system=system)
         fleet = None if service else self._fleet(host)
         if route := (fleet.named(host), "") if fleet and host != "all" else self._wiring.route(service):
-            from .application.hosts.reading import timeline
-
-            return timeline(*route, self._wiring.ends(since, until), include_system=system)
+            remote, name = route
+            return remote.timeline(name, self._wiring.ends(since, until), include_system=system)
         return own() if fleet is None else fleet.timeline(own, self._wiring.ends(since, until), include_system=system)
 
     def metrics(self, *, include_system_units: bool = False) -> str:
@@ -267,9 +264,8 @@ class Nurse:
     def mute(self, service: str, duration: str) -> "domain.Mute":
         """Send no alerts about `service` for a `duration` such as "2h". `web1/` means all of that host."""
         if route := self._wiring.route(service):
-            from .application.hosts.reading import key_of
-
-            return self._wiring.mutes().mute(service, duration, lambda _: key_of(*route))
+            remote, name = route
+            return self._wiring.mutes().mute(service, duration, lambda _: remote.key_of(name))
         return self._wiring.mutes().mute(service, duration)
 
     def unmute(self, service: str) -> "domain.Mute":
@@ -305,8 +301,9 @@ class Nurse:
             self._require_a_machine()
         confirm = confirm is True
         if route := self._wiring.route(service):
-            there = self._wiring.repairs_on(route[0])
-            repair = there.run(route[1], action, asked_by, confirm=confirm, approver=approver, progress=progress)
+            remote, name = route
+            there = self._wiring.repairs_on(remote)
+            repair = there.run(name, action, asked_by, confirm=confirm, approver=approver, progress=progress)
         else:
             request = Request(service, action, asked_by)
             repair = self._wiring.repairs().run(request, confirm=confirm, approver=approver, progress=progress)
@@ -354,11 +351,10 @@ class Nurse:
         meant = keys if service is None else {key for key in keys if survey.means_key(service, key)}
         records = [record for record in records if record.service in meant]
         if route := self._wiring.route(service):
-            from .application.hosts.reading import history
-
-            records = history(*route, records, limit, warn)
+            remote, name = route
+            records = remote.history(name, records, limit, warn)
         elif service and (fleet := self._wiring.fleet()):
-            fleet.vouch_for_history(service, found=bool(records), warn=warn)
+            fleet.check_history_name(service, found=bool(records), warn=warn)
         return tuple(records)[:limit]
 
     def _repairs_for(self, name: str) -> "tuple[Repairs | RemoteRepairs, str]":
@@ -385,9 +381,7 @@ class Nurse:
         self, host: str, *, approver: Callable[["domain.Installation"], bool] | None = None
     ) -> "domain.Installation":
         """Plan to copy this nurse to `host` as one file and, with a yes from `approver`, do so."""
-        from .application.hosts.installing import install
-
-        return install(self._whole_fleet(), host, *bootstrap.own_archive(), approver)
+        return self._whole_fleet().install(host, *bootstrap.own_archive(), approver)
 
     def serve(self, requests: TextIO, answers: TextIO, *, read_only: bool = False) -> bool:
         """Answer one request of a controller, about this machine alone. Returns whether it was served."""

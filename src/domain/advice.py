@@ -107,7 +107,8 @@ class ControllerReader(Reader):
         verb, arguments = command
         if verb == "list":
             return NurseCommand(verb, f"--host {self._host} {arguments}".rstrip())
-        if verb in self._ABOUT_A_SERVICE and arguments.removeprefix("'")[:1] not in ("", "-"):
+        name = arguments.removeprefix("'")
+        if name.startswith(self._key_starts) or (verb in self._ABOUT_A_SERVICE and name[:1] not in ("", "-")):
             return NurseCommand(verb, self._on_the_host(arguments))
         if verb.removeprefix("'").startswith(self._key_starts):
             return NurseCommand(self._on_the_host(verb), arguments)

@@ -72,9 +72,9 @@ def test_version(capsys):
     assert capsys.readouterr().out == f"nurse {__version__}\n"
 
 
-def loaded_by(*words, **options):
-    """The modules that the command has imported by its end."""
-    program = "import atexit, sys; from agent_nurse.entrypoints.cli import run; "
+def loaded_by(*words, first="pass", **options):
+    """The modules that the command has imported by its end. `first` is a statement to run before it."""
+    program = f"import atexit, sys; {first}; from agent_nurse.entrypoints.cli import run; "
     program += "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); run()"
     done = subprocess.run(
         [sys.executable, "-c", program, *words], capture_output=True, text=True, check=True, **options
@@ -85,6 +85,17 @@ def loaded_by(*words, **options):
 @pytest.mark.parametrize("words", [["--version"], ["--help"], ["repair", "--help"]])
 def test_help_and_the_version_load_nothing_of_the_core(words):
     assert not loaded_by(*words) & {"attr", "domain", "presentation", "bootstrap", "logging"}
+
+
+@pytest.mark.parametrize("command", ["list", "serve"])
+def test_a_list_loads_no_code_for_repairs_tools_other_hosts_the_timeline_or_a_chat(command):
+    first = "from agent_nurse import bootstrap; bootstrap.local = lambda *_: bootstrap.Wiring([])"
+    loaded = loaded_by(command, first=first, input='{"protocol": 1, "operation": "list"}')
+    assert "application.look.survey" in loaded
+    assert not loaded & {
+        *("application.repair", "application.hosts.fleet", "application.timeline", "domain.timeline"),
+        *("presentation.tools", "presentation.chat", "presentation.repair_results", "presentation.timeline"),
+    }
 
 
 def test_the_grammar_knows_the_built_in_supervisors_and_the_actions():

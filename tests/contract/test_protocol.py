@@ -4,9 +4,13 @@ import gzip
 import json
 from pathlib import Path
 
+import attrs
 import pytest
 
 from agent_nurse import Nurse
+from agent_nurse.domain import Service
+from agent_nurse.domain.hosts import wire
+from agent_nurse.domain.hosts.cleaning import Cleaner
 from support.fakes import FakeClock
 from support.hosts import connect
 
@@ -38,3 +42,47 @@ def test_its_answers_still_mean_the_same(nurse):
 def test_its_requests_are_still_understood(state, monkeypatch, request_):
     *_, answer = connect(state, monkeypatch, "new")["new"].serve(json.dumps(request_))
     assert "result" in answer or answer["error"]["kind"] == "refused"
+
+
+BARE = {"name": "api", "supervisor": "pm2", "state": "running", "health": "ok"}
+FLAGS = "meant_to_run finishes seems_done on_demand stopping exit_lost probed settling transient essential"
+WHOLE = BARE | dict.fromkeys(FLAGS.split(), True) | {
+    "health": "failing", "scope": "user", "key_prefix": "apps", "optional_suffix": ".app", "aliases": ["0"],
+    "groups": ["shop"], "container": {"ids": [], "image": "node:22", "peers": {}},
+    "program": {"path": "/srv/a", "interpreter": "node", "script": "a.js", "directory": "/srv"},
+    "log_paths": ["/srv/a.log"], "log_command": "tail a.log", "extra_logs": ["/srv/b.log"],
+    "schedule": {"as_of": 5, "last_run": 4, "next_run": 6}, "pid": 7, "memory_bytes": 0, "uptime_seconds": 0,
+    "ports": [80], "usual_ports": [81], "restarts": 0, "rate": {"count": 1, "seconds": 60, "gave_up": True},
+    "history": {"restarts": [3], "uncounted": 2},
+    "last_exit": {"code": 0, "signal": "SIGKILL", "reason": "memory", "at": 3},
+    "symptoms": [{"name": "probe.failed"}], "doubts": ["It has just started."],
+    "verdict": {"failing": True, "doubt": "Its log is cut.", "cause": "hung"}, "actions": ["stop"], "muted_until": 9,
+    "instances": [BARE],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("row", [BARE, WHOLE])
+def test_a_service_is_sent_with_the_keys_that_it_was_read_from(row):
+    assert wire.dump(wire.read(Service, row, Cleaner("old"))) == row
+    assert set(wire.whole_format()[Service]) - set(WHOLE) == {"lifetime"}  # It is hashed each time that it is sent.
+
+
+def test_a_key_that_is_left_out_means_what_it_always_did():
+    defaults = {
+        f"{kind.__name__}.{field.name}": field.default
+        for kind, keys in wire.whole_format().items()
+        for field in attrs.fields(kind)
+        if field.name in keys and field.default and isinstance(field.default, str | int | float | tuple)
+    }
+    assert defaults == {
+        "Gap.fault": True,
+        "Finding.course": "lasting",
+        "Excerpt.complete": True,
+        "ExcerptLine.count": 1,
+        "Event.count": 1,
+    }
+
+
+def test_every_key_of_the_format_is_a_field_unless_the_wire_makes_it():
+    lacking = {kind.__name__: set(keys) - set(attrs.fields_dict(kind)) for kind, keys in wire.whole_format().items()}
+    assert {name for name, keys in lacking.items() if keys} == {"Service", "SupervisorId"}

@@ -1,7 +1,7 @@
 """The loader builds a class from its annotations, and names the path to whatever does not fit."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pytest
 from attrs import Factory, field, frozen, validators
@@ -103,3 +103,11 @@ def test_any_data_is_loaded_or_gets_a_load_error(key, value):
 def test_a_policy_made_in_code_is_validated_too(limits):
     with pytest.raises(ValueError, match="must be"):
         Policy(**limits)
+
+
+def test_a_hook_wraps_the_reader_of_its_type_and_is_given_the_context():
+    prefixed = Annotated[str, lambda read: lambda data, context: context + read(data, context)]
+    kind = dict[prefixed, tuple[prefixed | None, ...]]
+    assert load(kind, {"a": ["b", None]}, context="web1/") == {"web1/a": ("web1/b", None)}
+    with pytest.raises(LoadError, match=r"a\[2\] must be a string"):
+        load(kind, {"a": ["b", 3]}, context="web1/")

@@ -120,7 +120,7 @@ def test_advice_never_points_at_this_machines_service(said, meant):
     assert cleaner().step(said) == meant
 
 
-_KEYS = st.sampled_from(sorted({name.partition(":")[0] for names in wire.FIELDS.values() for name in names.split()}))
+_KEYS = st.sampled_from(sorted({key for keys in wire.whole_format().values() for key in keys}))
 _JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=3),
@@ -148,7 +148,7 @@ def test_any_answer_is_rejected_or_can_be_shown(of_the_service, of_the_rest):
     ],
 )
 def test_advice_that_is_all_for_the_controller_sends_nobody_to_the_host(said, meant):
-    assert cleaner().advice(said) == meant
+    assert cleaner().remedy(said) == meant
 
 
 @pytest.mark.parametrize("host", ["a", "alerts", "nurse"])

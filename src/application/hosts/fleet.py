@@ -1,31 +1,30 @@
-"""Reads the hosts in config.toml, side by side. A host that gives no answer is an Gap, and holds up no other."""
+"""Reads the hosts in config.toml, side by side. A host that gives no answer is a Gap, and holds up no other."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from attrs import evolve, frozen
 
-from ...background import Background, NoThreadError
+from ...background import Background, NoThreadError, side_by_side
 from ...domain.diagnosis.findings import Diagnosis
-from ...domain.diagnosis.judging import LOG_UNREAD
 from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap
 from ...domain.hosts import joining
-from ...domain.hosts.messages import Request, Seen
-from ...domain.hosts.values import HostStatus
+from ...domain.hosts.messages import HostRequest, Seen
+from ...domain.hosts.values import HostStatus, Installation
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
 from ...domain.services.identity import host_of
 from ...domain.services.service import Service, Verdict
 from ...domain.services.table import Table
-from ...domain.timeline.values import Timeline
-from . import reading
 from .remote import Remote
+
+if TYPE_CHECKING:
+    from ...domain.timeline.values import Timeline
 
 T = TypeVar("T")
 _LOG = logging.getLogger(__name__)
@@ -39,15 +38,11 @@ class Asking(Generic[T]):
 
     def __init__(self, remotes: Sequence[Remote], ask: Callable[[Remote], T], seconds: float | None) -> None:
         self._answers: dict[str, T | Gap | None] = {remote.name: None for remote in remotes}
-        waiting = deque(remotes)
 
-        def work() -> None:
-            with suppress(IndexError):
-                while remote := waiting.popleft():
-                    self._answers[remote.name] = _or_unseen(remote, ask)
+        def note_answer(remote: Remote) -> None:
+            self._answers[remote.name] = _answer_or_gap(remote, ask)
 
-        workers = [Background(work) for _ in remotes[:AT_ONCE]]
-        self._done = Background(lambda: [worker.result() for worker in workers])
+        self._done = Background(lambda: side_by_side(note_answer, remotes, at_once=AT_ONCE))
         self._seconds = seconds
 
     def answers(self, seconds: float | None) -> dict[str, T | Gap | None]:
@@ -57,6 +52,7 @@ class Asking(Generic[T]):
         return dict(self._answers)
 
     def last_answers(self) -> dict[str, T | Gap]:
+        """After waiting as long as it may. A host that is still silent has a Gap."""
         with suppress(TimeoutError):
             try:
                 self._done.result(self._seconds)
@@ -93,18 +89,18 @@ class Fleet:
 
     def tables(self, host: str, own: Callable[[], Table], *, supervisor: str, include_system: bool) -> Table:
         """The table of `host`, which may be "all". `own` gives this machine's, and runs while the others answer."""
-        ask = partial(reading.table, supervisor=supervisor, include_system=include_system)
+        ask = partial(Remote.table, supervisor=supervisor, include_system=include_system)
         others = self._start(self._chosen(host), ask)
         table = own() if host == "all" else None
         table = joining.joined_table(table, others.last_answers(), whole=supervisor == "all")
-        return evolve(table, unseen=(*table.unseen, *self._unknown()))
+        return evolve(table, unseen=(*table.unseen, *self._unknown_hosts()))
 
     def start_looking(self, sought: Collection[str], *, include_system: bool) -> Asking[Seen]:
         """What a check needs. `sought` holds the keys that a host with 0.2 is to look for even outside its scope."""
 
         def look(remote: Remote) -> Seen:
             keys = tuple(key.partition("/")[2] for key in sorted(sought) if host_of(key) == remote.name)
-            return remote.ask(Seen, Request(operation="look", keys=keys, include_system=include_system)).value
+            return remote.ask(Seen, HostRequest(operation="look", keys=keys, include_system=include_system)).value
 
         return self._start(self._chosen("all"), look)
 
@@ -115,7 +111,7 @@ class Fleet:
             keys.setdefault(service.host or "", []).append(service.key.partition("/")[2])
 
         def diagnose(remote: Remote) -> tuple[Diagnosis, ...]:
-            request = Request(operation="diagnose", keys=tuple(keys[remote.name]), lines=lines)
+            request = HostRequest(operation="diagnose", keys=tuple(keys[remote.name]), lines=lines)
             return remote.ask(tuple[Diagnosis, ...], request).value
 
         answers = self._each([self.remotes[name] for name in keys if name in self.remotes], diagnose)
@@ -123,12 +119,12 @@ class Fleet:
         made = {one.service.key: one for one in given if one.service}
         return {one.key: made.get(one.key) or _undiagnosed(one, answers.get(one.host or "")) for one in services}
 
-    def timeline(self, own: Callable[[], Timeline], ends: tuple[str, str], *, include_system: bool) -> Timeline:
+    def timeline(self, own: Callable[[], "Timeline"], ends: tuple[str, str], *, include_system: bool) -> "Timeline":
         """This machine's timeline, joined with every host's between these `ends`."""
-        ask = partial(reading.timeline, name="", ends=ends, include_system=include_system)
+        ask = partial(Remote.timeline, name="", ends=ends, include_system=include_system)
         others = self._start(self._chosen("all"), ask)
         timeline = joining.joined_timeline(own(), others.last_answers())
-        return evolve(timeline, unseen=(*timeline.unseen, *self._unknown()))
+        return evolve(timeline, unseen=(*timeline.unseen, *self._unknown_hosts()))
 
     def hint(self, name: str) -> str:
         """What to add when `name` is no service of this machine."""
@@ -143,7 +139,7 @@ class Fleet:
             return f"There is no host called '{one_line(first, 64)}' (known: {known})."
         return f"A bare name is this machine's. For another's, write HOST/{one_line(name, 80)} (hosts: {known})."
 
-    def vouch_for_history(self, name: str, *, found: bool, warn: Callable[[str], object] | None) -> None:
+    def check_history_name(self, name: str, *, found: bool, warn: Callable[[str], object] | None) -> None:
         """Raises NurseError if `name`, which leads to no host, was probably meant to, so that none was asked.
 
         `found` is whether this machine has records of it. With those, `warn` is told instead.
@@ -158,7 +154,7 @@ class Fleet:
             warn(f"Only what this machine asked for is shown. {self.hint(name)}")
 
     def examine(self) -> Iterator[DoctorItem]:
-        """A fault in config.toml has an item of its own."""
+        """Doctor's item for each host. A fault in config.toml has an item of its own."""
         for one in () if self.fault else self.statuses():
             about = f"{one.name} runs nurse {one.version} as {one.user}, with the state folder {one.state_folder}."
             yield DoctorItem("host", "fail", str(one.unseen)) if one.unseen else DoctorItem("host", "ok", about)
@@ -167,17 +163,39 @@ class Fleet:
         """Raises NurseError if config.toml cannot be read."""
         if self.fault is not None:
             raise self.fault
-        answers = self._each(self._chosen("all"), reading.status)
+        answers = self._each(self._chosen("all"), Remote.status)
         return [
             HostStatus(name=name, ssh=self.remotes[name].destination, unseen=one) if isinstance(one, Gap) else one
             for name, one in answers.items()
         ]
 
+    def install(
+        self, name: str, archive: bytes, place: str, approver: Callable[[Installation], bool] | None
+    ) -> Installation:
+        """Copy `archive` to its `place` on a host, which is contacted only after a yes. Failing raises NurseError."""
+        remote = self.named(name)
+        link = remote.usable_link()
+        unused = f"The copy is not used while [hosts.{name}] in config.toml has a `command` that starts another nurse."
+        plan = Installation(
+            name=name,
+            ssh=link.destination,
+            version=remote.own_version,
+            path=place,
+            size=len(archive),
+            warnings=() if link.finds_the_copy else (unused,),
+        )
+        if approver is None:
+            return plan
+        if approver(plan) is not True:
+            return evolve(plan, outcome="declined")
+        path = link.install(archive)
+        return evolve(plan, outcome="installed", path=path, status=Fleet({name: remote}).statuses()[0])
+
     def _chosen(self, host: str) -> list[Remote]:
         return list(self.remotes.values()) if host == "all" else [self.named(host)]
 
-    def _unknown(self) -> list[Gap]:
-        """That config.toml is at fault is news already."""
+    def _unknown_hosts(self) -> list[Gap]:
+        """The gap for a config.toml that cannot be read. It is no `fault`, since the file's own is told already."""
         why = "It is not known what other hosts there are."
         fault = self.fault
         return (
@@ -196,7 +214,7 @@ def _late(name: str) -> Gap:
     return Gap(what=name, why=why, next_step="Look at its load, and at that of the other hosts.")
 
 
-def _or_unseen(remote: Remote, ask: Callable[[Remote], T]) -> T | Gap:
+def _answer_or_gap(remote: Remote, ask: Callable[[Remote], T]) -> T | Gap:
     try:
         return ask(remote)
     except NurseError as error:
@@ -208,6 +226,8 @@ def _or_unseen(remote: Remote, ask: Callable[[Remote], T]) -> T | Gap:
 
 
 def _undiagnosed(service: Service, answer: object) -> Diagnosis:
+    from ...domain.diagnosis.judging import LOG_UNREAD  # A list needs none of the code that judges a log.
+
     why = str(answer) if isinstance(answer, Gap) else f"{service.key} is no longer known to its host."
     unread = evolve(service, verdict=evolve(service.verdict or Verdict(), doubt=LOG_UNREAD), probed=False)
     return Diagnosis(service=unread, up=not service.down_or_looping, log_unread=True, warnings=(why,))

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from ...domain.commands import argument
 from ...domain.errors import NurseError
-from ...domain.hosts.messages import Request
+from ...domain.hosts.messages import HostRequest
 from ...domain.redaction import one_line
 from ...domain.repair import guards
 from ...domain.repair.values import Lineage, Outcome, Plan, Refusal, Repair
@@ -19,7 +19,6 @@ from ...ports import Approver, Clock, Ledger
 from ...ports.hosts import LinkError
 from ..repair.repairs import NO, NO_APPROVER, ask, record_of
 from ..repair.verify import Progress
-from .reading import service_name
 from .remote import Remote
 
 
@@ -36,7 +35,7 @@ class RemoteRepairs:
     machine: str
 
     def plan(self, name: str, action: str) -> Plan:
-        request = Request(operation="plan", service=service_name(self.remote, name), action=action)
+        request = HostRequest(operation="plan", service=self.remote.service_name(name), action=action)
         plan = self.remote.ask(Plan, request).value
         if refusal := self._objection(plan):
             raise NurseError(refusal.reason, refusal.next_step)
@@ -52,7 +51,7 @@ class RemoteRepairs:
         approver: Approver | None,
         progress: Progress | None,
     ) -> Repair:
-        request = Request(operation="propose", service=name, action=action, asked_by=self._asker(asked_by))
+        request = HostRequest(operation="propose", service=name, action=action, asked_by=self._asker(asked_by))
         proposal = self._proposal(request, asked_by)
         if proposal.outcome != "planned" or not confirm:
             return proposal
@@ -62,7 +61,7 @@ class RemoteRepairs:
         """The host trades the token for the plan as it is now, with a token of its own, and that is what is shown."""
         if approver is None:
             return self._result(None, "denied", NO_APPROVER)
-        proposal = self._proposal(Request(operation="renew", token=token, asked_by=self._asker(asked_by)), asked_by)
+        proposal = self._proposal(HostRequest(operation="renew", token=token, asked_by=self._asker(asked_by)), asked_by)
         return self._ask_and_act(proposal, asked_by, approver, progress) if proposal.outcome == "planned" else proposal
 
     def deny(self, plan: Plan, asked_by: str, refusal: Refusal = NO) -> Repair:
@@ -77,11 +76,11 @@ class RemoteRepairs:
             return evolve(result, outcome="refused", reason=f"This plan is no longer waiting. {told.reason}")
         return self._noted(result, asked_by)
 
-    def _proposal(self, request: Request, asked_by: str) -> Repair:
+    def _proposal(self, request: HostRequest, asked_by: str) -> Repair:
         """A plan with its token, or else a refusal, which is recorded unless it is that of an unknown token."""
         try:
             if request.operation == "propose":
-                service_name(self.remote, request.service)
+                self.remote.service_name(request.service)
             proposal = self.remote.ask(Repair, request).value
         except NurseError as error:
             proposal = self._result(None, "refused", Refusal(error.problem, error.next_step))
@@ -147,9 +146,9 @@ class RemoteRepairs:
         step = f"Do not repeat it. Once the host answers, `nurse history {argument(key)}` tells what came of it."
         return self._result(plan, "unverified", Refusal(reason, step))
 
-    def _by_token(self, operation: str, plan: Plan, asked_by: str) -> Request:
+    def _by_token(self, operation: str, plan: Plan, asked_by: str) -> HostRequest:
         token = (plan.token or "").partition("/")[2]
-        return Request(
+        return HostRequest(
             operation="deny" if operation == "deny" else "carry_out", token=token, asked_by=self._asker(asked_by)
         )
 

@@ -21,25 +21,25 @@ from ...domain.hosts.messages import (
     MAX_REQUEST,
     OLDEST,
     PROTOCOL,
-    Failure,
     Greeting,
     Hello,
+    HostFailure,
+    HostRequest,
     Repairing,
-    Request,
     Seen,
 )
 from ...domain.loading import LoadError, load
-from ...domain.logs.excerpt import Excerpt
 from ...domain.redaction import one_line
 from ...domain.repair import values
 from ...domain.services.service import Service
 from ...domain.services.table import Table
-from ...domain.timeline.values import Timeline
-from ..alerts.notice import Remember, needs_of, take_look
 from ..look.survey import Survey
-from ..look.triage import Triage
 
 if TYPE_CHECKING:
+    from ...domain.logs.excerpt import Excerpt
+    from ...domain.timeline.values import Timeline
+    from ..alerts.notice import Remember
+    from ..look.triage import Triage
     from ..repair.repairs import Repairs
 
 _LOG = logging.getLogger(__name__)
@@ -54,19 +54,19 @@ class Machine(Protocol):
     def list(self, *, supervisor: str, include_system_units: bool) -> Table: ...
     def triage(self, service: str, *, log_lines: int) -> Diagnosis: ...
     def triage_all(self, table: Table, *, log_lines: int) -> Sequence[Diagnosis]: ...
-    def logs(self, service: str, *, since: str, until: str, grep: str, lines: int) -> Excerpt: ...
-    def timeline(self, service: str, *, since: str, until: str, include_system_units: bool) -> Timeline: ...
+    def logs(self, service: str, *, since: str, until: str, grep: str, lines: int) -> "Excerpt": ...
+    def timeline(self, service: str, *, since: str, until: str, include_system_units: bool) -> "Timeline": ...
     def history(self, service: str | None, *, limit: int) -> Sequence[values.Record]: ...
 
 
 @frozen(kw_only=True)
 class Server:
-    """`client` is the address from which the controller connected, if that is known."""
+    """The host's end of a link. `client` is the address from which the controller connected, if that is known."""
 
     machine: Machine
     survey: Survey
-    triage: Callable[[], Triage]
-    remember: Remember
+    triage: Callable[[], "Triage"]
+    remember: "Remember"
     muted: Callable[[], frozenset[str]]
     repairs: Callable[[], "Repairs"]
     hello: Hello
@@ -84,15 +84,17 @@ class Server:
         write(f"\n{MARKER}\n")
         send(wire.dump(Greeting(protocol=PROTOCOL, oldest=OLDEST, version=self.version, now=now, prefixes=prefixes)))
         answer = self._answer(read_line(MAX_REQUEST), lambda said: send({"progress": said}))
-        send({"error" if isinstance(answer, Failure) else "result": wire.dump(answer)})
-        return not isinstance(answer, Failure)
+        send({"error" if isinstance(answer, HostFailure) else "result": wire.dump(answer)})
+        return not isinstance(answer, HostFailure)
 
     def _answer(self, line: str, progress: Callable[[str], None]) -> object:
         try:
             request = _request(line)
         except LoadError as error:
             problem = one_line(f"The request was not understood: {error}.")
-            return Failure(kind="not_understood", problem=problem, next_step="`nurse serve` is run by another nurse.")
+            return HostFailure(
+                kind="not_understood", problem=problem, next_step="`nurse serve` is run by another nurse."
+            )
         try:
             if request.operation not in get_args(Repairing):
                 return self._read(request)
@@ -100,15 +102,15 @@ class Server:
                 raise NurseError(_READ_ONLY, "Ask a person to repair it on that machine.")
             return self._repair(request, progress)
         except NurseError as error:
-            return Failure(
+            return HostFailure(
                 kind="refused", problem=error.problem, next_step=error.next_step, candidates=error.candidates
             )
         except Exception as error:
             _LOG.debug("%s failed", request.operation, exc_info=True)
             problem = one_line(f"agent-nurse hit a fault of its own: {error!r}")
-            return Failure(kind="fault", problem=problem, next_step="Please report it.")
+            return HostFailure(kind="fault", problem=problem, next_step="Please report it.")
 
-    def _read(self, request: Request) -> object:
+    def _read(self, request: HostRequest) -> object:
         machine, name, system = self.machine, request.service, request.include_system
         match request.operation:
             case "list":
@@ -131,6 +133,8 @@ class Server:
 
     def _seen(self, include_system: bool) -> Seen:
         """A check's look. It feeds this machine's timeline, and counts nothing as told: that is the controller's."""
+        from ..alerts.notice import needs_of, take_look  # A list needs none of the code of alerts.
+
         reading = self.survey.start_reading(include_system=include_system)
         look, diagnoses, crashes = take_look(self.triage(), reading, self.muted(), self.remember)
         problems = [service for service in look.services if service.problem][:_MOST_EXPLAINED]
@@ -142,11 +146,11 @@ class Server:
         )
 
     def _keyed(self, keys: Sequence[str]) -> tuple[Service, ...]:
-        """Those that can still be read. Most are in the usual table, which is read once."""
+        """The services with these keys that can still be read. Most are in the usual table, which is read once."""
         usual = {service.key: service for service in self.survey.table().services}
         return tuple(filter(None, (usual.get(key) or self.survey.with_key(key) for key in dict.fromkeys(keys))))
 
-    def _repair(self, request: Request, progress: Callable[[str], None]) -> object:
+    def _repair(self, request: HostRequest, progress: Callable[[str], None]) -> object:
         repairs, via = self.repairs(), f"by ssh from {self.client}" if self.client else "by ssh"
         asked_by = f"{via} for {request.asked_by or 'an unnamed caller'}"
         match request.operation:
@@ -163,7 +167,7 @@ class Server:
         return repairs.carry_out(request.token, asked_by, approver=lambda _: True, progress=progress)
 
 
-def _request(line: str) -> Request:
+def _request(line: str) -> HostRequest:
     document = None
     with suppress(ValueError, RecursionError):
         document = json.loads(line)
@@ -171,4 +175,4 @@ def _request(line: str) -> Request:
         raise LoadError(f"it must be a JSON object on one line of at most {MAX_REQUEST >> 20} MB")
     if document.pop("protocol", None) not in range(OLDEST, PROTOCOL + 1):
         raise LoadError(f"must be from {OLDEST} to {PROTOCOL} for this release", "protocol")
-    return load(Request, document)
+    return load(HostRequest, document)

@@ -1,17 +1,20 @@
-"""Joins the answers of several machines into one. A host that gave none is an Gap in its answer's place."""
+"""Joins the answers of several machines into one. A host that gave none has a Gap in its answer's place."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
 from ..gaps import Gap
-from ..repair.values import Record
 from ..services.identity import host_of
 from ..services.service import worst_first
 from ..services.table import Table
-from ..timeline.values import Timeline
 from .values import HostCount
+
+if TYPE_CHECKING:
+    from ..repair.values import Record
+    from ..timeline.values import Timeline
 
 _MOST_ASIDES = 50
 """Warnings that one host may add, and as many things unseen."""
@@ -67,13 +70,13 @@ def _count(name: str | None, table: Table) -> HostCount:
     )
 
 
-def joined_timeline(own: Timeline, others: Mapping[str, Timeline | Gap]) -> Timeline:
+def joined_timeline(own: "Timeline", others: "Mapping[str, Timeline | Gap]") -> "Timeline":
     """One timeline, over the span of `own`.
 
     This machine's ledger also holds the repairs that it asked of others. Where the host tells them itself, they
     are left out.
     """
-    answers = [answer for answer in others.values() if isinstance(answer, Timeline)]
+    answers = [answer for answer in others.values() if not isinstance(answer, Gap)]
     silent = {name: answer for name, answer in others.items() if isinstance(answer, Gap)}
     events = [event for event in own.events if host_of(event.service or "") in (None, *silent)]
     return evolve(
@@ -84,7 +87,7 @@ def joined_timeline(own: Timeline, others: Mapping[str, Timeline | Gap]) -> Time
     )
 
 
-def of_a_host(name: str, timeline: Timeline, warnings: Sequence[str]) -> Timeline:
+def timeline_of_host(name: str, timeline: "Timeline", warnings: Sequence[str]) -> "Timeline":
     """A host's timeline, in which its gaps name it, and what befell the machine itself is filed under `NAME/`."""
     return evolve(
         timeline,
@@ -94,7 +97,7 @@ def of_a_host(name: str, timeline: Timeline, warnings: Sequence[str]) -> Timelin
     )
 
 
-def joined_history(own: Sequence[Record], theirs: Sequence[Record]) -> list[Record]:
+def joined_history(own: Sequence["Record"], theirs: Sequence["Record"]) -> list["Record"]:
     """A host's records, and those of this machine's that it does not have, such as a lost link. Newest first."""
     told = {(one.action, one.outcome, one.reason) for one in theirs}
     extra = [one for one in own if (one.action, one.outcome, one.reason) not in told]

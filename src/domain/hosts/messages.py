@@ -3,8 +3,8 @@
 The host prints MARKER on a line of its own, and from there on each side sends JSON objects, one to a line:
 
     host         a Greeting
-    controller   one Request
-    host         {"progress": TEXT} while a repair runs, and last {"result": VALUE} or {"error": a Failure}
+    controller   one HostRequest
+    host         {"progress": TEXT} while a repair runs, and last {"result": VALUE} or {"error": a HostFailure}
 
 A release may add an operation, an optional argument or a field of a result, and keep PROTOCOL as it is. A controller
 passes over fields that it does not know. A host refuses arguments that it does not know, since passing over one
@@ -13,12 +13,13 @@ PROTOCOL, and OLDEST is the earliest that this release still speaks.
 """
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from attrs import Factory, field, frozen
 
-from ..alerts.changes import Look
-from ..diagnosis.findings import Diagnosis, Finding
+if TYPE_CHECKING:
+    from ..alerts.changes import Look
+    from ..diagnosis.findings import Diagnosis, Finding
 
 PROTOCOL = 1
 OLDEST = 1
@@ -32,7 +33,7 @@ Operation = Literal[Reading, Repairing]
 
 
 @frozen(kw_only=True)
-class Request:
+class HostRequest:
     """One operation and its arguments. Names and `keys` are as on the host, without its own name before them."""
 
     operation: Operation
@@ -62,7 +63,7 @@ class Greeting:
 
 
 @frozen(kw_only=True)
-class Failure:
+class HostFailure:
     """A request that was not served. After a `fault` of nurse's own it is not known how much of it was."""
 
     kind: Literal["refused", "not_understood", "fault"]
@@ -87,7 +88,7 @@ class Seen:
     `crashes` are the latest in the supervisors' records, and `needs` is what each service in trouble depends on.
     """
 
-    look: Look
-    diagnoses: Mapping[str, Diagnosis] = Factory(dict)
-    crashes: Mapping[str, Finding] = Factory(dict)
+    look: "Look"
+    diagnoses: Mapping[str, "Diagnosis"] = Factory(dict)
+    crashes: Mapping[str, "Finding"] = Factory(dict)
     needs: Mapping[str, tuple[str, ...]] = Factory(dict)
