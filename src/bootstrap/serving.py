@@ -10,7 +10,7 @@ from .wiring import Wiring
 
 
 def server(wiring: Wiring, machine: Machine, *, read_only: bool) -> Server:
-    """sshd gives the controller's address in SSH_CONNECTION."""
+    """The Server of this machine. sshd gives the controller's address in SSH_CONNECTION."""
     folder = os.path.abspath(wiring.folder) if wiring.folder else ""
     return Server(
         machine=machine,

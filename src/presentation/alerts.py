@@ -41,7 +41,10 @@ _STATES: dict[Kind, str] = {
 
 @frozen
 class Wording:
-    """For the machine called `host`, whose time is `utc_offset` seconds ahead. People there call nurse `command`."""
+    """Words the alerts of the machine called `host`, whose time is `utc_offset` seconds ahead.
+
+    People there call nurse `command`.
+    """
 
     host: str
     utc_offset: float
@@ -67,7 +70,7 @@ class Wording:
         return "\n".join([*lines, *closing])
 
     def _in_full(self, incident: Incident, now: float, room: int) -> list[str]:
-        """As many of the consequences are named as there is room for."""
+        """The lines for one incident, naming as many of its consequences as there is room for."""
         tries = (list(self._lines(incident, now, named)) for named in range(_NAMED, -1, -1))
         return next((lines for lines in tries if _length(lines) <= room), [self._headline(incident, now)])
 
@@ -96,7 +99,7 @@ class Wording:
             yield f"Next: {self._next_step(incident, ailing.report)}"
 
     def _summary(self, message: Message, room: int) -> list[str]:
-        """Each incident has a line, and its evidence too if there is room for all of that."""
+        """A line for each of several incidents, with its evidence if there is room for all of that."""
         incidents, now = message.incidents, message.at
         still = sum(not one.is_over for one in incidents)
         counts = [f"{counted(still, 'problem')} now"] if still else ["nothing is wrong now"] * (not message.unchanged)
@@ -201,7 +204,7 @@ def _prose(text: str, limit: int) -> str:
 
 
 def _whole_sentences(text: str, limit: int) -> str:
-    """As many as fit, since half a command is worse than none."""
+    """As many whole sentences as fit, since half a command is worse than none."""
     ends = [found.end() for found in re.finditer(r"\.(?= [A-Z`]|$)", text) if not text.count("`", 0, found.end()) % 2]
     return text if len(text) <= limit else text[: max((end for end in ends if end <= limit), default=0)]
 

@@ -17,7 +17,7 @@ _SHOWS_ITS_TIME = r".{0,24}?\d\d:\d\d:\d\d"
 
 
 def excerpt_json(excerpt: Excerpt, reader: Reader, *, fit: bool) -> Json:
-    """With `fit`, the oldest lines give way until the result is within RESULT_LIMIT."""
+    """An excerpt's JSON. With `fit`, the oldest lines give way until the result is within RESULT_LIMIT."""
     if not fit:
         return _result(excerpt, reader, cut=0, tool=False)
     warnings = list(within(list(excerpt.warnings), _ROOM_FOR_WARNINGS))

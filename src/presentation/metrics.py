@@ -23,7 +23,10 @@ _OF_EACH_SERVICE: Mapping[str, tuple[str, Callable[[Service], float | None]]] = 
 
 
 def render_metrics(table: Table, now: float) -> str:
-    """`now` is in epoch seconds. A series that came twice would spoil the whole file, so a key's worst row stands."""
+    """The whole file, as of `now` in epoch seconds.
+
+    A series that came twice would spoil it, so a key's worst row stands.
+    """
     services = {one.key: one for one in reversed((*table.services, *table.elsewhere))}
     named = [({"service": key, "supervisor": one.supervisor}, one) for key, one in sorted(services.items())]
     families = [

@@ -30,7 +30,7 @@ _HAS_A_CAUSE = ("down", "failing", "loop", "crashed")
 
 
 def cause_of(news: News) -> str | None:
-    """The cause "unknown" is a diagnosis too, so it is not said of a service that had none."""
+    """The cause to name. "unknown" is a diagnosis too, so it is not said of a service that had none."""
     if news.finding is not None:
         return news.finding.cause
     return "unknown" if news.diagnosed and news.change.kind in _HAS_A_CAUSE else None

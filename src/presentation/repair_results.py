@@ -14,7 +14,7 @@ _NAMES = 20
 
 
 def repair_json(repair: Repair, reader: Reader = SHELL) -> Json:
-    """A `reason` may quote a log, so it is not rendered as advice."""
+    """A repair's JSON. A `reason` may quote a log, so it is not rendered as advice."""
     plan = repair.plan
     result: Json = {
         "success": repair.success,

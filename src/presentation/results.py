@@ -104,7 +104,7 @@ def _short_row(service: Service) -> Json:
 
 
 def table_json(table: Table, reader: Reader = SHELL, *, fit: bool) -> Json:
-    """With `fit`, rows are dropped from the healthy end until the result is small enough for a tool."""
+    """A table's JSON. With `fit`, rows are dropped from the healthy end until it is small enough for a tool."""
     rows = [(_short_row if fit else service_json)(service) for service in table.services]
     problems = sum(service.problem for service in table.services)
     # Not "summary": programs tell a triage from a list by that key.

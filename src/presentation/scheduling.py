@@ -41,7 +41,7 @@ def setup_json(setup: AlertSetup, reader: Reader) -> Json:
 
 
 def render_setup_plan(plan: AlertSetup, style: Style) -> str:
-    """Files and commands are never wrapped, so that they are shown exactly."""
+    """What would be installed. Files and commands are never wrapped, so that they are shown exactly."""
     parts = [f"This installs {plan.what}."]
     parts += [f"{style.paint(f'Write {path}:', 'bold')}\n{_indented(text)}" for path, text in plan.files.items()]
     if commands := "\n".join(plan.commands):

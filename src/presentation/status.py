@@ -44,7 +44,7 @@ def details(service: Service, *, brief: bool = False) -> Iterator[str]:
 
 
 def mute_words(until: float) -> str:
-    """In local time, and no wider than the table's last column at its narrowest."""
+    """When a mute ends, in local time and no wider than the table's last column at its narrowest."""
     return f"muted till {local_time(until):%b %d %H:%M}"
 
 

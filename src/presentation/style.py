@@ -11,7 +11,7 @@ _COLOURS = {"red": "31", "green": "32", "yellow": "33", "bold": "1", "dim": "2"}
 
 
 class Style(NamedTuple):
-    """`reader` renders advice for whoever reads the text."""
+    """Whether text is coloured, how wide it is, and the `reader` for whom its advice is rendered."""
 
     colour: bool = False
     width: int = 80

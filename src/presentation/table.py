@@ -25,13 +25,11 @@ _GAP = "  "
 _NAMED = 3
 
 
-def render_table(table: Table, style: Style, *, only_problems: bool = False, limit: int | None = None) -> str:
-    """With a `limit`, so many services are shown, and as many from elsewhere."""
+def render_table(table: Table, style: Style, *, only_problems: bool = False) -> str:
+    """The rows, the problems elsewhere among them, and then the summary."""
     style = style._replace(width=min(style.width, _WIDEST))
-    rows = [row for service in (*table.services[:limit], *table.elsewhere[:limit]) for row in _rows(service)]
+    rows = [row for service in (*table.services, *table.elsewhere) for row in _rows(service)]
     lines = list(_laid_out([_HEADER, *rows], style)) if rows else []
-    if hidden := sum(len(group) - len(group[:limit]) for group in (table.services, table.elsewhere)):
-        lines.append(f"... and {hidden} more")
     total = "" if only_problems else f"{counted(len(table.services), 'service')}. "
     return "\n".join([*lines, *[""][: len(lines)], render_summary(table, style, total)])
 
@@ -56,7 +54,7 @@ def _rows(service: Service) -> Iterator[_Row]:
 
 
 def _laid_out(rows: Sequence[_Row], style: Style) -> Iterator[str]:
-    """A name too long for its column gets a line of its own, so that it can still be copied whole."""
+    """The rows in columns. A name too long for its own gets a line to itself, so that it can be copied whole."""
     under, health = (max(_width(cells[column]) for cells, _, _ in rows) for column in (1, 2))
     room = style.width - under - health - 3 * len(_GAP) - _DETAIL_WIDTH
     names = max([width for cells, _, _ in rows if (width := _width(cells[0])) <= room], default=0)

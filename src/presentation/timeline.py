@@ -74,7 +74,7 @@ def _event_json(event: Event) -> Json:
 
 
 def timeline_json(timeline: Timeline, reader: Reader = SHELL, *, fit: bool) -> Json:
-    """With `fit`, the entries that matter least are dropped until the result is small enough for a tool."""
+    """A timeline's JSON. With `fit`, the entries that matter least are dropped until it is small enough for a tool."""
     result: Json = {
         "success": True,
         "overview": timeline_overview(timeline),
@@ -127,7 +127,10 @@ def render_timeline(timeline: Timeline, style: Style) -> str:
 
 
 def _strips(timeline: Timeline, style: Style) -> Iterator[str]:
-    """Services that only started have none, or a boot would give one to all. The first to fail comes first."""
+    """A strip for each service, the first to fail first.
+
+    One that only started has none, or a boot would give one to all.
+    """
     events = timeline.events
     telling = (events[number] for number in by_importance(events) if events[number].kind != "started")
     affected = list(dict.fromkeys(event.service for event in telling))

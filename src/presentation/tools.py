@@ -24,7 +24,10 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 @frozen(kw_only=True)
 class Parameter:
-    """Required when it has no default, whose type is otherwise the parameter's. The default "" means not given."""
+    """A tool's parameter.
+
+    It is required if it has no default, and else has its default's type. The default "" means not given.
+    """
 
     name: str
     description: str
@@ -39,7 +42,7 @@ class Parameter:
         return schema if self.default in (None, "") else schema | {"default": self.default}
 
     def coerce(self, value: object) -> bool | int | str:
-        """Hosts pass on whatever the model wrote: "true" for true, "50" for 50, 0 for "0"."""
+        """The value in the parameter's type. Hosts pass on whatever the model wrote: "true", "50", or 0 for "0"."""
         text = str(value).strip() if isinstance(value, str | int | float) else None
         if value is None or text == "":
             if self.default is None:

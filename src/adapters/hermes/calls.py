@@ -41,7 +41,10 @@ class TurnCalls:
         self._reads: Recent[tuple[str, bool]] = Recent(64)
 
     def add(self, tool: str, args: Mapping[str, Any], result: object, batch: str = "") -> Stuck | None:
-        """`batch` is the id of the model request that made the call."""
+        """Count a call, and return the stall that it shows.
+
+        `batch` is the id of the model request that made the call.
+        """
         text = text_of(result)
         fields = as_object(text) or {}
         if fields.get("status") in _NOT_RUN and tool in ("terminal", "execute_code"):
@@ -63,7 +66,10 @@ class TurnCalls:
         return self._trail.add(call)
 
     def _as_first_answered(self, call: ToolCall, fields: Mapping[str, Any]) -> ToolCall:
-        """Hermes answers a repeated read with a stub, and then with an error. Both stand for the earlier answer."""
+        """A read, with the answer that it got the first time.
+
+        Hermes answers a repeat with a stub, and then with an error.
+        """
         key = call_hash(call.tool, call.args)
         if any(fields.get(mark) for mark in _STUB_MARKS):
             result, failed = self._reads.get(key) or (f"unchanged {key}", False)
@@ -77,13 +83,16 @@ class TurnCalls:
 
 
 def _terminal(call: ToolCall, fields: Mapping[str, Any]) -> ToolCall:
-    """Hermes calls any exit "ok". Its notes on approval, and a background process's new id, are no progress."""
+    """A terminal call, by its output and exit.
+
+    Hermes calls any exit "ok", and its notes on approval or a background process's new id are no progress.
+    """
     kept = {name: fields.get(name) for name in ("output", "exit_code", "error")}
     return evolve(call, result=json.dumps(kept, ensure_ascii=False), failed=call.failed or bool(kept["exit_code"]))
 
 
 def _extraction(call: ToolCall, fields: Mapping[str, Any]) -> ToolCall:
-    """Each page has an error of its own, and the call has failed if they all do."""
+    """A `web_extract` call, which has failed if each of its pages has."""
     pages = fields.get("results")
     if not (isinstance(pages, list) and pages and all(isinstance(page, dict) and page.get("error") for page in pages)):
         return call

@@ -41,11 +41,13 @@ def _home() -> Path:
 
 
 def _profile() -> tuple[str, str]:
-    """Left to itself, Hermes would use whichever profile was last chosen."""
+    """The option that names this profile. Without it Hermes uses whichever was last chosen."""
     return "--profile", _home().name if _home().parent.name == "profiles" else "default"
 
 
 class HermesCron:
+    """Runs the check as a job of Hermes' cron."""
+
     name = "hermes"
     what = f"the Hermes cron job {JOB_NAME}"
     how_to_stop = "hermes cron remove JOB"
@@ -82,7 +84,7 @@ class HermesCron:
         return ()
 
     def reload(self) -> None:
-        """Hermes reads the script afresh for each run."""
+        """Do nothing, since Hermes reads the script afresh for each run."""
 
     def firing(self) -> Firing:
         jobs = self._jobs()

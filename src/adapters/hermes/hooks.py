@@ -43,7 +43,7 @@ class Recent(Generic[T]):
 
 
 def fails_open(hook: Callable[P, T]) -> Callable[P, T | None]:
-    """For hooks that only add information: a fault in one must never reach the agent's loop."""
+    """Log and skip a hook's fault, which must never reach the agent's loop. It suits hooks that only inform."""
 
     @wraps(hook)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:

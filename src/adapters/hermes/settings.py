@@ -35,7 +35,7 @@ class Settings:
         return cls(getattr(config, "load_config_readonly", config.load_config)(), routes)
 
     def leader(self) -> Leader:
-        """The configured one. A session may since have switched."""
+        """The model that is configured. A session may since have switched."""
         model = self._config.get("model")
         provider = str(_dig(model, "provider") or "")
         name = model if isinstance(model, str) else str(_dig(model, "default") or "")
@@ -59,7 +59,7 @@ class Settings:
         return not_independent(route, leader, _canonical(route.peer_provider), self._url(route.peer_provider))
 
     def _url(self, provider: str) -> str:
-        """Hermes reports every custom provider as "custom", so those are told apart by their URL."""
+        """A provider's URL. Hermes reports every custom provider as "custom", so only this tells them apart."""
         name = provider.lower().removeprefix("custom:")
         named = self._config.get("providers")
         entries = dict(named) if isinstance(named, Mapping) else {}
@@ -71,7 +71,7 @@ class Settings:
 
 
 def _canonical(provider: str) -> str:
-    """Hermes knows some providers by several names, such as claude for anthropic."""
+    """A provider's main name. Hermes knows some by several, such as claude for anthropic."""
     with suppress(Exception):
         from hermes_cli.models import normalize_provider
 
@@ -80,7 +80,7 @@ def _canonical(provider: str) -> str:
 
 
 def state_dir() -> Path:
-    """That of the profile which is active now. One gateway process can serve several."""
+    """The state folder of the profile that is active now. One gateway process can serve several."""
     environ = dict(os.environ)
     with suppress(ImportError):
         from hermes_constants import get_hermes_home

@@ -46,13 +46,13 @@ class Asking(Generic[T]):
         self._seconds = seconds
 
     def answers(self, seconds: float | None) -> dict[str, T | Gap | None]:
-        """After waiting so long at most. None stands for an answer that has not come yet."""
+        """Each host's answer, after a wait of `seconds` at most. None stands for one that has not come yet."""
         with suppress(TimeoutError):
             self._done.result(seconds)
         return dict(self._answers)
 
     def last_answers(self) -> dict[str, T | Gap]:
-        """After waiting as long as it may. A host that is still silent has a Gap."""
+        """Each host's answer, after the whole wait. A host that is still silent has a Gap."""
         with suppress(TimeoutError):
             try:
                 self._done.result(self._seconds)
@@ -63,9 +63,10 @@ class Asking(Generic[T]):
 
 @frozen
 class Fleet:
-    """`fault` says why config.toml could not be read, in which case it is not known what hosts there are.
+    """The hosts in config.toml, by name.
 
-    `patience` is the most seconds for which all the hosts together are waited for, at one question.
+    `fault` says why config.toml could not be read, in which case it is not known what hosts there are. `patience` is
+    the most seconds for which all the hosts together are waited for, at one question.
     """
 
     remotes: Mapping[str, Remote]
@@ -96,7 +97,10 @@ class Fleet:
         return evolve(table, unseen=(*table.unseen, *self._unknown_hosts()))
 
     def start_looking(self, sought: Collection[str], *, include_system: bool) -> Asking[Seen]:
-        """What a check needs. `sought` holds the keys that a host with 0.2 is to look for even outside its scope."""
+        """Begin to ask each host for what a check needs.
+
+        `sought` holds the keys that a host with 0.2 is to look for even outside its scope.
+        """
 
         def look(remote: Remote) -> Seen:
             keys = tuple(key.partition("/")[2] for key in sorted(sought) if host_of(key) == remote.name)
@@ -140,9 +144,10 @@ class Fleet:
         return f"A bare name is this machine's. For another's, write HOST/{one_line(name, 80)} (hosts: {known})."
 
     def check_history_name(self, name: str, *, found: bool, warn: Callable[[str], object] | None) -> None:
-        """Raises NurseError if `name`, which leads to no host, was probably meant to, so that none was asked.
+        """Refuse the history of a `name` that was probably meant for a host, but leads to none.
 
-        `found` is whether this machine has records of it. With those, `warn` is told instead.
+        `found` is whether this machine has records of it. With those, `warn` is told instead of NurseError being
+        raised.
         """
         if "/" not in name and name not in self.remotes:
             return
@@ -160,7 +165,7 @@ class Fleet:
             yield DoctorItem("host", "fail", str(one.unseen)) if one.unseen else DoctorItem("host", "ok", about)
 
     def statuses(self) -> list[HostStatus]:
-        """Raises NurseError if config.toml cannot be read."""
+        """Whether each host answers. Raises NurseError if config.toml cannot be read."""
         if self.fault is not None:
             raise self.fault
         answers = self._each(self._chosen("all"), Remote.status)

@@ -58,14 +58,20 @@ class RemoteRepairs:
         return self._ask_and_act(proposal, asked_by, approver, progress)
 
     def carry_out(self, token: str, asked_by: str, *, approver: Approver | None, progress: Progress | None) -> Repair:
-        """The host trades the token for the plan as it is now, with a token of its own, and that is what is shown."""
+        """Make the repair that a token stands for.
+
+        The host trades the token for the plan as it is now, with a new token, and that is what is shown.
+        """
         if approver is None:
             return self._result(None, "denied", NO_APPROVER)
         proposal = self._proposal(HostRequest(operation="renew", token=token, asked_by=self._asker(asked_by)), asked_by)
         return self._ask_and_act(proposal, asked_by, approver, progress) if proposal.outcome == "planned" else proposal
 
     def deny(self, plan: Plan, asked_by: str, refusal: Refusal = NO) -> Repair:
-        """The no stands whether or not the host hears of it, and its token expires there in any case."""
+        """Record a denial here and on the host.
+
+        It stands even if the host does not hear of it, where the token expires in any case.
+        """
         result = self._result(plan, "denied", refusal)
         try:
             told = self.remote.ask(Repair, evolve(self._by_token("deny", plan, asked_by), reason=refusal.reason)).value
@@ -167,7 +173,7 @@ class RemoteRepairs:
         )
 
     def _noted(self, result: Repair, asked_by: str) -> Repair:
-        """A refusal or a denial stands even if it cannot be recorded."""
+        """Record a refusal or a denial here. It stands even if that fails."""
         try:
             self.ledger.note(record_of(result, f"{self.user}, {asked_by}", self.clock.now()))
         except NurseError as error:

@@ -132,7 +132,10 @@ class Server:
         return self.hello
 
     def _seen(self, include_system: bool) -> Seen:
-        """A check's look. It feeds this machine's timeline, and counts nothing as told: that is the controller's."""
+        """The answer to `look`.
+
+        It feeds this machine's timeline, and counts nothing as told: the controller does that.
+        """
         from ..alerts.notice import needs_of, take_look  # A list needs none of the code of alerts.
 
         reading = self.survey.start_reading(include_system=include_system)

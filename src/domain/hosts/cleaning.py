@@ -22,9 +22,9 @@ _SUGGESTION = "Did you mean "
 
 
 class Cleaner:
-    """For one answer of the host called `host`, whose keys begin with `prefixes`. Each method cleans one kind of text.
+    """Cleans one answer of the host called `host`, whose keys begin with `prefixes`.
 
-    Those that take only a certain form raise LoadError.
+    Each method is for one kind of text. Those that take only a certain form raise LoadError.
     """
 
     def __init__(self, host: str, prefixes: Collection[str] = ()) -> None:

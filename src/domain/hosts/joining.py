@@ -55,7 +55,10 @@ def _table_of(name: str, answer: Table | Gap, whole: bool) -> Table:
 
 
 def _without_absences(table: Table, lead: str) -> Table:
-    """That a supervisor is not in use would be said again for each machine. `lead` is what its warnings begin with."""
+    """The table without its warnings that a supervisor is not in use, which each machine would repeat.
+
+    `lead` is what its warnings begin with.
+    """
     if not table.covered and all(one.absent for one in table.unread):
         return evolve(table, warnings=())
     absences = {f"{lead}{one.why}" for one in table.unread if one.absent}

@@ -32,7 +32,10 @@ def send_test(options: Namespace, console: Console) -> int:
 
 
 def _report(delivery: "Delivery", console: Console, receipts: str = "") -> int:
-    """A check prints its news and not its receipts, so that a journal has the one and cron mails nothing else."""
+    """Print a delivery.
+
+    A check prints its news and not its receipts, so that a journal has the news and cron mails nothing else.
+    """
     result = delivery_json(delivery, console.reader)
     status = console.report(result, receipts or _news_text(delivery.news, console))
     if not delivery.complete and not console.as_json:

@@ -65,7 +65,7 @@ def main(
 
 
 def _parse(argv: Sequence[str] | None, command: str) -> Namespace:
-    """argparse hides a failure to print help or the version, so what it prints is passed on from here."""
+    """Parse the words. argparse hides a failure to print help or the version, so its text is printed from here."""
     output, complaint = io.StringIO(), io.StringIO()
     try:
         with redirect_stdout(output), redirect_stderr(complaint):

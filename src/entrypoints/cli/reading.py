@@ -111,7 +111,7 @@ def _shown(diagnosis: Diagnosis, options: Namespace, console: Console) -> tuple[
 
 
 def logs(options: Namespace, console: Console) -> int:
-    """Standard output holds the lines alone, so that it can be piped. All else is said on standard error."""
+    """Print the lines alone on standard output, so that they can be piped, and all else on standard error."""
     from ...presentation.logs import excerpt_json, render_excerpt
 
     nurse, count = nurse_for(options), {"lines": options.lines} if options.lines else {}

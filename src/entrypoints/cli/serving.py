@@ -57,7 +57,10 @@ def metrics(options: Namespace, console: Console) -> int:
 
 
 def _replace(path: Path, text: str) -> None:
-    """The collector, which runs as another user, must be able to read the file and must never see half of it."""
+    """Write the file in one step, and readable by all.
+
+    The collector runs as another user, and must never see half of it.
+    """
     if path.exists() and not path.is_file():
         raise NurseError(f"{path} is not a regular file.", "Name a file in the collector's folder, such as nurse.prom.")
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")

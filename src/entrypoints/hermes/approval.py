@@ -61,7 +61,7 @@ class RepairGate:
         self._platforms.put(session_id, platform)
 
     def pre_tool_call(self, tool_name: str = "", args: object = None, session_id: str = "", **_: object) -> Any:
-        """When the hook asks nobody the call goes on, and the handler asks or says why it will not."""
+        """Leave a ticket, and ask for the prompt. If this asks nobody, the handler asks or says why it will not."""
         if tool_name != REPAIR.name or (key := _key(args, session_id)) is None:
             return None
         self._tickets.pop(key)
@@ -100,7 +100,7 @@ class RepairGate:
             self._answers.put(rule_key, str(choice))
 
     def post_tool_call(self, tool_name: str = "", args: object = None, session_id: str = "", **_: object) -> None:
-        """A ticket that raised a prompt and is still here was never used: the person said no, or nothing."""
+        """Record a denial if a ticket raised a prompt and was never used: the person said no, or nothing."""
         if tool_name != REPAIR.name or (key := _key(args, session_id)) is None:
             return
         ticket = self._tickets.pop(key)
@@ -144,7 +144,10 @@ class RepairGate:
 
 
 def _key(args: object, session: str) -> tuple[str, str, str] | None:
-    """The hook sees `"true"` where the handler sees True, so both go by the coerced arguments."""
+    """What a ticket is kept under, or None for a call that changes nothing.
+
+    The hook sees `"true"` where the handler sees True, so both go by the coerced arguments.
+    """
     try:
         values = REPAIR.arguments(args)
     except NurseError:

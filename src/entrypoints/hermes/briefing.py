@@ -17,6 +17,8 @@ _UNATTENDED = ("subagent", "cron")
 
 
 class Briefing:
+    """The hook that gathers the news in the background, and tells it once."""
+
     def __init__(self) -> None:
         self._pending: Recent[Background[PendingNews | None]] = Recent(16)
         self._claims: Recent[Background[tuple[News, ...]]] = Recent(16)

@@ -27,12 +27,12 @@ _REPAIRS = 8
 
 
 async def slash_command(text: str = "", *, ctx: Any = None) -> str:
-    """The gateway runs this on its event loop, so the work goes to a thread."""
+    """Answer `/nurse`. The gateway runs this on its event loop, so the work goes to a thread."""
     return await asyncio.to_thread(reply, text, partial(_second_opinion_items, ctx))
 
 
 def take_all_words(parser: argparse.ArgumentParser) -> None:
-    """Everything after `hermes nurse`, options too, is for nurse's own parser."""
+    """Make Hermes' parser leave everything after `hermes nurse`, options too, to nurse's own."""
     parser.prefix_chars = "\0"
     parser._option_string_actions.clear()
     parser.add_argument("nurse_words", nargs=argparse.REMAINDER)

@@ -36,6 +36,8 @@ _OVERLAPPING = 3
 
 @define(kw_only=True)
 class Turn:
+    """What is kept while an agent works on one message of the user's."""
+
     id: str
     task: str
     leader: Leader
@@ -58,7 +60,7 @@ class Turns:
         self._session_of.put(turn.id, session)
 
     def find(self, session: str, turn_id: str | None = "") -> Turn | None:
-        """With no `turn_id`, as for a call through Hermes' `tool_call` bridge, this is the session's latest turn."""
+        """A session's turn. With no `turn_id`, as for a call through Hermes' `tool_call` bridge, it is the latest."""
         for turn in self._sessions.get(session) or ():
             if not turn_id or turn.id in (turn_id, ""):
                 return turn
@@ -186,7 +188,10 @@ class StallWatch:
         return self._advise(turn, result, stuck.stall, turn.task, stuck.failure)
 
     def _advise(self, turn: Turn, result: str, stall: Stall, task: str, failure: str) -> str | None:
-        """None for an unchanged result: the first plugin to return a string silences the others."""
+        """The result with a peer's advice, or None if there is none.
+
+        The first plugin to return a string silences the others.
+        """
         peer = self._peer(turn)
         if peer is None:
             return None
@@ -233,7 +238,10 @@ class StallWatch:
         return Peer(self._ctx.llm, route, self._complain)
 
     def _complain(self, fault: str) -> None:
-        """Once per process. Hermes keeps a plugin's warnings in its log files, where nobody looks."""
+        """Say a fault on standard error, once per process.
+
+        Nobody looks in the log files where Hermes keeps a plugin's warnings.
+        """
         if self._complaints.get(fault) is None:
             self._complaints.put(fault, True)
             _LOG.warning("nurse: no second opinion: %s", fault)

@@ -92,7 +92,7 @@ def more(label: str, total: int, shown: int) -> Iterator[str]:
 
 
 def moment(at: float) -> str:
-    """With the machine's time zone, since a phone is often in another."""
+    """A date and time with the machine's time zone, since a phone is often in another."""
     return f"{local_time(at):%b %-d %H:%M %Z}"
 
 

@@ -55,14 +55,17 @@ Alerts and the rest are in a shell: `{HERMES.program} --help`"""
 
 
 def problems_in_order(table: Table) -> list[Service]:
-    """One problem of each cause comes before any repeat, and one that only lacks a dependency after the others."""
+    """The problems, the most telling first.
+
+    One problem of each cause comes before any repeat, and one that only lacks a dependency after the others.
+    """
     problems = [service for service in (*table.services, *table.elsewhere) if service.problem]
     first = {service.cause: service for service in reversed(problems)}
     return sorted(problems, key=lambda one: (first[one.cause] is not one, one.cause == dependencies.CAUSE))
 
 
 def overview_reply(table: Table, diagnoses: Sequence[Diagnosis], mutes: Sequence[Mute]) -> str:
-    """`diagnoses` are those of the first problems in order."""
+    """What is wrong now. `diagnoses` are those of the first problems in order."""
     problems = problems_in_order(table)
 
     def lines(count: int) -> Iterator[str]:
@@ -123,7 +126,7 @@ def diagnosis_reply(diagnosis: Diagnosis, mutes: Sequence[Mute]) -> str:
 
 
 def doctor_reply(items: Sequence[DoctorItem]) -> str:
-    """What needs mending comes first, and what works is only named."""
+    """Doctor's report. What needs mending comes first, and what works is only named."""
     failed = [item for item in items if item.status == "fail"]
     told = [*failed, *(item for item in items if item.status == "off")]
     working = list(dict.fromkeys(item.name for item in items if item.status == "ok"))
@@ -243,7 +246,7 @@ def _log_line(line: ExcerptLine) -> str:
 
 
 def _entry(event: Event) -> str:
-    """A start, a stop or a boot speaks for itself. A crash gets its evidence, and the others their sentence."""
+    """One entry of the timeline. A crash gets its evidence; a start, a stop or a boot needs no sentence."""
     line = f"{name(event.service) if event.service else 'The machine:'} {sentences(event_words(event))}"
     if not event.detail or event.kind in ("started", "stopped", "boot"):
         return line
@@ -260,7 +263,7 @@ def error_reply(error: NurseError) -> str:
 
 
 def how_to_ask(request: ChatRequest) -> str:
-    """Hermes does not say who sent a slash command, so no change can be made on the strength of one."""
+    """How to ask for a change, which `/nurse` never makes: Hermes does not say who sent a slash command."""
     command, words = request.command, [one_line(word, 80) for word in request.words]
     if command in REPAIRS:
         action = next((word.lower() for word in (command, *words[::-1]) if word.lower() in ACTIONS), "restart")

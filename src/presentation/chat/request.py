@@ -53,6 +53,8 @@ class ChatRequest:
 
 @frozen
 class _Word:
+    """One word that was typed, or several in quotes."""
+
     text: str
     in_quotes: bool = False
 
@@ -63,12 +65,12 @@ class _Word:
 
     @property
     def name(self) -> str:
-        """Without the full stop that a phone puts in for two spaces."""
+        """The word as a name, without the full stop that a phone puts in for two spaces."""
         return self.text if self.in_quotes else self.text.rstrip(".?!,")
 
 
 def parse(text: str) -> ChatRequest:
-    """Raises NurseError for anything that would otherwise be ignored."""
+    """What the text asks for. Raises NurseError for anything that would otherwise be ignored."""
     if len(text) > _LONGEST:
         raise NurseError(f"That is longer than {_LONGEST} characters.", SEE_HELP)
     words = _words(text)
@@ -100,7 +102,7 @@ def _words(text: str) -> list[_Word]:
 
 
 def _is_one_time(first: str, second: str) -> bool:
-    """As in "2 hours", "last night" and "2026-01-31 03:15"."""
+    """Whether two words are one time, as in "2 hours", "last night" and "2026-01-31 03:15"."""
     if first.isdecimal():
         return second.isalpha() and seconds_in(first + second) is not None
     return (first in ("last", "past") and second in _STRETCHES) or bool(
@@ -173,6 +175,6 @@ def _with_loose_words(command: str, given: dict[str, Any], loose: list[_Word]) -
 
 
 def _is_filler(word: _Word, following: _Word, given: dict[str, Any]) -> bool:
-    """As in "last 2h", "2h ago" and "last 50 lines"."""
+    """Whether a word adds nothing, as in "last 2h", "2h ago" and "last 50 lines"."""
     before_a_number = word.bare in ("last", "past", "lines") and following.bare[:1].isdecimal()
     return before_a_number or (word.bare == "ago" and "since" in given) or (word.bare == "lines" and "lines" in given)
