@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent_nurse.adapters.pm2 import rpc
-from agent_nurse.adapters.pm2.processes import parse_processes
-from agent_nurse.adapters.pm2.table import build_services
+from agent_nurse.adapters.pm2.client import encode, parse_processes
+from agent_nurse.adapters.pm2.listing import rows
+from agent_nurse.adapters.pm2.runs import own_lines, parse_log
 
 NOW = 1_800_000_000
 HOUR = 3600
@@ -31,7 +31,8 @@ def row(born, *events, zone=0, created=None, logged_since=None, **env):
         "pid": 9,
         "pm2_env": {"status": "online", "restart_time": len(events)} | times | env,
     }
-    return build_services(parse_processes(rpc.encode({"args": [[entry]]})), log, now=NOW, utc_offset=0)[0]
+    found = parse_processes(encode({"args": [[entry]]}))
+    return rows(found, parse_log(list(own_lines(log)), found, now=NOW, utc_offset=0), NOW)[0]
 
 
 def crashes(count, first, last):
@@ -65,10 +66,15 @@ def test_a_reset_begins_a_new_lifetime():
 
 @pytest.mark.parametrize("change", [HOUR, -HOUR], ids=["spring", "autumn"])
 @pytest.mark.parametrize("born", [1200, 90 * 24 * HOUR], ids=["young", "old"])
-def test_daylight_saving_loses_no_restart(change, born):
-    found = row(born, *crashes(7, 1100, 60), zone=lambda age: HOUR + (change if age < 100 else 0))
-    assert (found.crash_loop or found.loop_unknown, found.rate is None or found.rate.count == 7) == (True, True)
-    assert found.crash_loop or (change, born) == (HOUR, 90 * 24 * HOUR)
+@pytest.mark.parametrize("count", [7, 12])
+def test_daylight_saving_hides_no_loop(change, born, count):
+    found = row(born, *crashes(count, 1100, 60), zone=lambda age: HOUR + (change if age < 100 else 0))
+    assert (found.crash_loop, found.loop_unknown) == (change < 0, change > 0)
+    assert change > 0 or found.rate.count == count
+
+
+def test_daylight_saving_hides_no_slow_loop_of_a_young_app():
+    assert row(1200, *crashes(3, 1100, 60), zone=lambda age: HOUR * (age < 100)).health == "unverified"
 
 
 def test_an_hours_silence_alone_raises_no_doubt():

@@ -4,11 +4,8 @@ import json
 
 import pytest
 
-from agent_nurse.adapters.pm2 import rpc
-from agent_nurse.adapters.pm2.dump import Dump, parse_dump
-from agent_nurse.adapters.pm2.processes import parse_processes
-from agent_nurse.adapters.pm2.reboot import save_item
-from agent_nurse.adapters.pm2.startup import Startup, find_startup
+from agent_nurse.adapters.pm2.client import SavedList, encode, parse_processes, parse_saved
+from agent_nurse.adapters.pm2.doctor import Startup, find_startup, save_item
 from agent_nurse.ports.host import Caller, HostError, Output, Tail
 
 HOME = "/home/deploy/.pm2"
@@ -81,7 +78,7 @@ RESURRECTS, FROM_A_FILE, NOTHING = Startup("enabled", "a", True), Startup("enabl
 def test_the_saved_list_fails_only_where_it_is_relied_on(saved, startup, missing, status, words):
     apps = {"api": {}, "pm2-logrotate": {"pmx_module": True}}
     listed = [{"pm_id": 0, "name": name, "pm2_env": {"status": "online"} | env} for name, env in apps.items()]
-    dump = Dump(parse_dump(json.dumps([{"name": name, "status": "online"} for name in saved])), 0)
-    found = parse_processes(rpc.encode({"args": [listed]}))
+    dump = SavedList(parse_saved(json.dumps([{"name": name, "status": "online"} for name in saved])), 0)
+    found = parse_processes(encode({"args": [listed]}))
     item = save_item(found, dump, startup, **{"deleted": (), "unloaded": ()} | missing)
     assert (item.status, words in item.detail) == (status, True)

@@ -16,7 +16,7 @@ READY = "console.log('ready');\n" + IDLE
 CLUSTER = {"exec_mode": "cluster", "instances": 1}
 TWICE = {"max_restarts": 2, "min_uptime": 60_000}
 CHILD = (
-    "const line = `echo Error: connect ECONNREFUSED 127.0.0.1:6379 for ${process.env.UPSTREAM} >&2; exit 1`;\n"
+    "const line = `echo Error: connect ECONNREFUSED 127.0.0.1:6379 for ${process.env.UPSTREAM} WHERE >&2; exit 1`;\n"
     "require('child_process').spawn('sh', ['-c', line], {stdio: 'inherit'}).on('exit', process.exit);\n"
 )
 SAVES = 4
@@ -61,7 +61,9 @@ def scene(account, untouched, pm2):
         app(account, "moved", IDLE),
         app(account, "no-script", IDLE, **CLUSTER, **TWICE),
         app(account, "nightly", "process.exit(0);\n", autorestart=False, cron_restart="0 0 1 1 *"),
-        app(account, "parent", CHILD, env={"UPSTREAM": CANARY}, **CLUSTER, **TWICE),
+        app(
+            account, "parent", CHILD.replace("WHERE", "in ${__filename}"), env={"UPSTREAM": CANARY}, **CLUSTER, **TWICE
+        ),
         *(
             app(account, name, f"process.on('SIGINT', () => {reaction});\n{READY}", kill_timeout=300)
             for name, reaction in trapping.items()
@@ -74,6 +76,8 @@ def scene(account, untouched, pm2):
     pm2("restart", "moved", "no-script", check=False)
     pm2("restart", "no-folder", check=False)
     wait_for(lambda: "no-script/index.js had too many" in pm2.events())
+    pm2.start(app(account, "nameless", CHILD, **CLUSTER, **TWICE))
+    wait_for(lambda: "nameless/index.js had too many" in pm2.events())
     writes = "setTimeout(() => require('fs').writeFileSync('state.json', `${Date.now()}`), 400);\n"
     pm2.start(app(account, "writer", writes + IDLE, watch=True))
     wait_for(lambda: starts(pm2, "writer") > SAVES)
@@ -84,7 +88,7 @@ def scene(account, untouched, pm2):
     rows = account.rows()
     recording = account.state / "recording.json"
     account.run("record", "-o", recording, "parent", "no-folder")
-    triage = {name: account.nurse("triage", name) for name in ("writer", "unlinked", "parent")}
+    triage = {name: account.nurse("triage", name) for name in ("writer", "unlinked", "parent", "nameless")}
     pm2("stop", "writer")
     pm2("start", "writer")
     return SimpleNamespace(rows=rows, triage=triage, recording=recording, cured=account.nurse("triage", "writer"))
@@ -117,6 +121,12 @@ def test_a_watch_loop_names_the_file_and_ends_as_advised(scene):
 
 def test_a_deleted_log_is_named_with_its_cure(scene):
     assert "`pm2 reloadLogs`" in scene.triage["unlinked"]["warnings"][0]
+
+
+def test_output_that_may_be_another_cluster_apps_is_only_pointed_to(scene):
+    triage = scene.triage["nameless"]
+    assert (triage["status"]["health"], "ECONNREFUSED" in json.dumps(triage["findings"])) == ("down", False)
+    assert "may be its or another cluster app's" in triage["warnings"][0]
 
 
 def test_output_in_the_daemons_log_is_masked_and_replays(scene, account):

@@ -13,12 +13,12 @@ from contextlib import suppress
 from math import ceil
 from typing import NamedTuple
 
-from ...domain.services.facts import Fact
-from ...ports import Clock, Host, HostError
-from ...ports.host import reading
-from . import events
-from .events import Change, Line
-from .processes import Process
+from ....domain.services.facts import Fact
+from ....domain.services.runs import Run
+from ....ports import HostError
+from ....ports.host import reading
+from ..client import Pm2Daemon, Pm2Process
+from ..runs import DaemonLine, lines_behind, marked_lines, own_lines, scrub_log
 
 _WRITTEN_BY_PROGRAMS = r"\.(?:log(?:\.[\d-]+)?|pid|db|sqlite3?|session)$|-(?:journal|wal|shm)$|(?:^|/)logs?/"
 _WRITTEN_BY_PEOPLE = (
@@ -40,27 +40,28 @@ _POLL_BYTES = 32 << 10
 
 
 class WatchLoop(NamedTuple):
-    """Unless it is `sure`, it is a loop only if another change follows the `last` before the time `due`."""
+    """Restarts on an app's own writes. Unless `sure`, they count only if a change follows the `last` by `due`."""
 
     fact: Fact
     sure: bool
-    last: Line
+    last: DaemonLine
     due: float
 
 
-def watch_loop(process: Process, changes: Sequence[Change], now: float) -> WatchLoop | None:
+def watch_loop(process: Pm2Process, its_runs: Sequence[Run], now: float) -> WatchLoop | None:
     """The loop that the process is in, or may be in."""
-    runs = _runs_in_a_row(changes) if process.watches_files else []
+    changed = _ended_by_changes(its_runs) if process.watches_files else []
+    runs = _lengths_in_a_row(changed)
     if len(runs) < 2:
         return None
-    path, last = changes[-1].path, changes[-1].line
+    path, last = lines_behind(changed[-1]).changes[0]
     lengths = runs[:_FEW]
     due = max(process.started or 0, last.at or 0) + 1.25 * max(lengths) + _JITTER + 1
-    whole_path = posixpath.normpath(posixpath.join(process.directory or "", path))
+    whole_path = posixpath.normpath(posixpath.join(process.program.directory or "", path))
     if whole_path in process.log_targets or re.search(_WRITTEN_BY_PROGRAMS, path):
         enough, sure = len(runs) >= _FEW or _keep_a_rhythm(lengths), True
     else:
-        by_people = whole_path == process.script or re.search(_WRITTEN_BY_PEOPLE, path)
+        by_people = whole_path == process.program.path or re.search(_WRITTEN_BY_PEOPLE, path)
         enough = len(runs) >= _MANY and _keep_a_rhythm(runs[:_MANY]) if by_people else _keep_a_rhythm(lengths)
         sure = max(lengths) > _SHORT_RUN or (len(runs) >= _ENDLESS and not by_people)
     if not enough or now > due:
@@ -73,27 +74,43 @@ def watch_loop(process: Process, changes: Sequence[Change], now: float) -> Watch
     return WatchLoop(fact, sure, last, due)
 
 
-def goes_on(loop: WatchLoop, name: str, host: Host, clock: Clock, log_path: str) -> bool:
+def goes_on(loop: WatchLoop, name: str, daemon: Pm2Daemon, log_path: str) -> bool:
     """Wait for the next change to a file that the app called `name` watches, until it is overdue."""
-    for poll in range(max(ceil((loop.due - clock.now()) / _POLL_SECONDS), 0) + 1):
-        clock.sleep(_POLL_SECONDS if poll else 0)
+    for poll in range(max(ceil((loop.due - daemon.clock.now()) / _POLL_SECONDS), 0) + 1):
+        daemon.clock.sleep(_POLL_SECONDS if poll else 0)
         with suppress(HostError):
-            again = reading(host, "pm2", log_path, "next change", str(poll))
-            text = again.tail(log_path, limit=_POLL_BYTES, scrub=events.scrub).text
-            lines = events.own_lines(events.marked_lines(text))
+            again = reading(daemon.host, "pm2", log_path, "next change", str(poll))
+            text = again.tail(log_path, limit=_POLL_BYTES, scrub=scrub_log).text
+            lines = own_lines(marked_lines(text))
             stamps = [line.stamp for line in lines if line.words.endswith(f" for app {name} - restarting")]
             if stamps and stamps[-1] != loop.last.stamp:
                 return True
     return False
 
 
-def _runs_in_a_row(changes: Sequence[Change]) -> list[float]:
+def _ended_by_changes(runs: Sequence[Run]) -> list[Run]:
+    """The runs that a change to a watched file has ended since anything else last ended one.
+
+    Each instance of a cluster has a watcher, and each of those reports the change and may restart them all.
+    """
+    changed, restarts_due = list[Run](), 0
+    for run in runs:
+        if not restarts_due:
+            changed = []
+        restarts_due = max(restarts_due - 1, 0)
+        if reports := lines_behind(run).changes:
+            changed.append(run)
+            restarts_due = len(reports)
+    return changed
+
+
+def _lengths_in_a_row(runs: Sequence[Run]) -> list[float]:
     """The lengths of the latest runs that were each ended by a file that keeps changing, newest first."""
-    shapes = [_shape(change.path) for change in changes[-10 * _ENDLESS :]]
+    shapes = [_shape(lines_behind(run).changes[0][0]) for run in runs[-10 * _ENDLESS :]]
     counts = Counter(shapes)
     lengths: list[float] = []
-    for change, shape in zip(reversed(changes), reversed(shapes), strict=False):
-        ended, began = change.line.at, change.run_start.at
+    for run, shape in zip(reversed(runs), reversed(shapes), strict=False):
+        ended, began = lines_behind(run).changes[0][1].at, run.began
         if ended is None or began is None or counts[shape] < 2:
             break
         lengths.append(max(ended - began, 0))
