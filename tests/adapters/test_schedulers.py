@@ -9,8 +9,7 @@ from agent_nurse import NurseError
 from agent_nurse.adapters.hermes.cron import HermesCron
 from agent_nurse.adapters.machine.check_job import check_job
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.systemd.check_timer import check_timers
-from agent_nurse.adapters.systemd.check_units import service_text
+from agent_nurse.adapters.systemd.check_timer import check_timers, service_text
 from agent_nurse.domain.alerts.schedule import CheckJob, crontab_line, marked_folder
 from agent_nurse.ports import Caller, FileInfo, HostError, Output
 from support.fakes import FakeClock

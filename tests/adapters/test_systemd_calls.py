@@ -4,7 +4,7 @@ import pytest
 
 from agent_nurse.adapters.machine.client_calls import calls_in
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.systemd import systemctl_calls
+from agent_nurse.adapters.systemd import control
 from agent_nurse.ports import Footprint
 
 UNKNOWN = "?"
@@ -33,7 +33,7 @@ HOST = LocalHost()
     ],
 )
 def test_what_a_command_asks_of_systemd(command, scope, told):
-    calls, _ = calls_in(HOST, Footprint(key="app", commands=(command,)), systemctl_calls.CLIENTS)
-    found = [systemctl_calls.units_addressed(call, scope) for call in calls]
+    calls, _ = calls_in(HOST, Footprint(key="app", commands=(command,)), control.CLIENTS)
+    found = [control.units_addressed(call, scope) for call in calls]
     said = UNKNOWN if None in found else " ".join(" ".join([one.action, *one.names]) for one in found if one.names)
     assert said == told

@@ -3,9 +3,10 @@
 import pytest
 
 from agent_nurse.adapters.machine.clock import StoppedClock
-from agent_nurse.adapters.systemd.census import MANY_RUNNING
-from agent_nurse.adapters.systemd.commands import Commands
-from agent_nurse.adapters.systemd.glimpses import Glimpser
+from agent_nurse.adapters.systemd.client import Manager
+from agent_nurse.adapters.systemd.client.units import Unit
+from agent_nurse.adapters.systemd.listing.census import MANY_RUNNING
+from agent_nurse.adapters.systemd.listing.glimpses import JournalGlimpser
 from agent_nurse.adapters.systemd.supervisor import Systemd
 from agent_nurse.domain.errors import AbsentError, NurseError
 from agent_nurse.domain.services.service import Service
@@ -119,11 +120,28 @@ def test_a_read_of_the_journal_from_before_a_run_began_does_not_speak_for_it():
             return Output(code=0, stdout=line if "_SYSTEMD_USER_UNIT=new.service" in argv else "")
 
     def service(name, began):
-        unit = {"Id": name, "InvocationID": "1", "InactiveExitTimestampMonotonic": str(began * 10**6)}
+        unit = Unit(name, Names=(name,), InactiveExitTimestampMonotonic=began * 10**6)
         return Service(name=name, supervisor="systemd", scope="user", state="running", handle=unit)
 
-    glimpser = Glimpser(Commands(Journal(None), CLOCK, "user"), CLOCK)
+    glimpser = JournalGlimpser(Manager(Journal(None), CLOCK, "user"))
     glimpser.read_ahead(100)
     found = glimpser.glimpses([service("old.service", 4000), service("new.service", 5000)], 5)
     assert [[line.text for line in one.lines] for one in found.values()] == [[], ["ERROR refused"]]
     assert len(reads) == 2
+
+
+@pytest.mark.parametrize(("writer", "reads", "unread"), [("init.scope", 1, False), ("other.service", 2, True)])
+def test_a_silent_unit_is_no_hidden_journal_once_the_manager_has_been_heard(writer, reads, unread):
+    asked = []
+
+    class Journal(Machine):
+        def run(self, argv, **_):
+            asked.append(argv)
+            line = f"Fri 2027-01-01 00:00:00 UTC user@1000.service/{writer}[7]: Started.\n"
+            return Output(code=0, stdout=line if "--output=with-unit" in argv else "")
+
+    unit = Unit("a.service", Names=("a.service",), ExecMainPID=7)
+    service = Service(name=unit.Id, supervisor="systemd", scope="user", state="running", handle=unit)
+    glimpser = JournalGlimpser(Manager(Journal(None), CLOCK, "user"))
+    glimpser.read_ahead(100)
+    assert (bool(glimpser.glimpses([service], 5)[service.key].unread), len(asked)) == (unread, reads)

@@ -2,13 +2,18 @@
 
 import pytest
 
-from agent_nurse.adapters.systemd import daemons, excuses, stuck, timers, units
-from agent_nurse.adapters.systemd.glimpses import glimpse_of, parse_ends
-from agent_nurse.ports import Output
+from agent_nurse.adapters.machine.clock import StoppedClock
+from agent_nurse.adapters.systemd.client import Manager
+from agent_nurse.adapters.systemd.client.units import BothClocks
+from agent_nurse.adapters.systemd.listing import rows, timers
+from agent_nurse.adapters.systemd.listing.census import UnitCensus
+from agent_nurse.adapters.systemd.listing.glimpses import glimpse_of, parse_ends
+from agent_nurse.ports import Caller, Output
+from support.systemd_values import shown
 
 NOON = 1_798_200_000  # 2026-12-25 12:00:00 UTC
 UPTIME = 100_000
-MOMENT = units.Moment(NOON, UPTIME)
+MOMENT = BothClocks(NOON, UPTIME)
 HOURLY = {"TimersMonotonic": "{ OnUnitActiveUSec=1h ; next_elapse=0 }"}
 DAILY = {"TimersCalendar": "{ OnCalendar=*-*-* 00:00:00 ; next_elapse=n/a }"}
 ONCE = {"TimersCalendar": "{ OnCalendar=2020-01-01 00:00:00 ; next_elapse=n/a }"}
@@ -25,9 +30,18 @@ def working(seconds):
     return {"ActiveState": "activating", "SubState": "start", "Type": "oneshot", **ago(InactiveExit=seconds)}
 
 
+class EmptyJournal:
+    def caller(self):
+        return Caller(uid=1000, user="me", pid=9, home="/home/me", variables={})
+
+    def run(self, argv, **_):
+        return Output(code=0, stdout="")
+
+
 def service(**properties):
-    unit = {"Id": "a.service", "LoadState": "loaded", "Result": "success", **properties}
-    return stuck.with_signs(units.build_service(unit, "user", MOMENT, (), "me"), unit, MOMENT)
+    unit = shown(**{"Names": "a.service", "LoadState": "loaded", "Result": "success", "NRestarts": 0, **properties})
+    manager = Manager(EmptyJournal(), StoppedClock(epoch=NOON, since_boot=UPTIME, offset=0), "user")
+    return rows(manager, UnitCensus({unit.Id: unit}, ()))[0]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +69,7 @@ def service(**properties):
 )
 def test_a_timer_has_stalled_only_if_its_job_should_run_and_will_not(timer, job, fact):
     timer = {"Id": "a.timer", "ActiveState": "active", "SubState": "running", **timer}
-    found = timers.stall(timer, job, (), MOMENT, lambda _, after: [after + 86400, after + 2 * 86400])
+    found = timers.stall(shown(**timer), shown(**job), (), MOMENT, lambda _, after: [after + 86400, after + 2 * 86400])
     assert (found and found.name.removeprefix("systemd.")) == fact
 
 
@@ -99,7 +113,7 @@ def test_an_enabled_unit_may_finish_by_itself_soon(change, health):
 def test_an_exit_code_answers_a_stop_only_if_the_stop_came_first(stamps, requested):
     unit = {"ActiveState": "failed", "Result": "exit-code", "ExecMainCode": "1", "ExecMainStatus": "1"}
     unit |= ago(InactiveExit=60, ActiveEnter=60, ExecMainExit=9) | stamps
-    assert excuses.exited_while_stopping(unit) is requested
+    assert service(**unit).stopped_on_request is requested
 
 
 @pytest.mark.parametrize(
@@ -108,7 +122,7 @@ def test_an_exit_code_answers_a_stop_only_if_the_stop_came_first(stamps, request
 )
 def test_a_main_process_that_ended_was_a_daemon_unless_it_finished_its_work(kind, how, lived, lost):
     unit = {"Type": kind, "ExecMainCode": str(how), **ago(ActiveEnter=60, ExecMainExit=60 - lived)}
-    assert bool(daemons.seen_to_end(unit)) is lost
+    assert [fact.name for fact in service(**unit | EXITED).symptoms] == ["systemd.daemon_lost"] * lost
 
 
 def entry(unit, message, time="11:59:50"):

@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from agent_nurse.adapters.systemd import journal
+from agent_nurse.adapters.systemd.client import journal
+from agent_nurse.adapters.systemd.runs import invocation_of, runs_in
+from agent_nurse.domain.services.runs import lifetime
+from agent_nurse.ports import Output
 
 
 def manager(invocation, message, kind=None, **fields):
@@ -26,11 +29,11 @@ def scheduled(invocation):
 
 def entries(*records, limit=100):
     dated = [{"__REALTIME_TIMESTAMP": str(number * 10**6), **record} for number, record in enumerate(records, 1)]
-    return journal.parse_entries("\n".join(map(json.dumps, reversed(dated))), bool, limit)
+    return journal.parse_page(Output(code=0, stdout="\n".join(map(json.dumps, reversed(dated)))), most=limit).entries
 
 
 def said(*records):
-    return [[e.message for e in run if not e.from_manager] for run in journal.split_runs(entries(*records))]
+    return [[e.message for e in invocation_of(run).entries if not e.from_manager] for run in runs_in(entries(*records))]
 
 
 def test_the_newest_entries_are_kept_oldest_first():
@@ -54,17 +57,17 @@ def test_systemd_239_gives_an_exit_no_message_id(exited, result, ending):
         manager("1", f"a.service: Main process exited, {exited}"),
         manager("1", f"a.service: Failed with result '{result}'."),
     )
-    found = journal.exit_of(run)
+    found = runs_in(run)[0].exit
     assert (found.code, found.signal, found.reason) == ending
 
 
 def test_a_program_cannot_speak_as_the_manager():
-    assert journal.exit_of(entries(program("1", "s", "a.service: Failed with result 'oom-kill'."))) is None
+    assert runs_in(entries(program("1", "s", "a.service: Failed with result 'oom-kill'.")))[0].exit is None
 
 
 def test_a_deliberate_start_begins_a_lifetime():
     story = (started("1"), scheduled("1"), started("2"), started("3"), scheduled("3"), started("4"))
-    assert journal.lifetime(entries(*story)) == (4, [5])
+    assert [(run.began, run.automatic) for run in lifetime(runs_in(entries(*story)))] == [(4, False), (6, True)]
 
 
 def test_with_direct_restarts_lines_keep_the_first_runs_invocation():

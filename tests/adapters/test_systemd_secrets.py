@@ -2,9 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent_nurse.adapters.systemd import secrets, syntax, units
+from agent_nurse import NurseError
+from agent_nurse.adapters.machine.local import LocalHost
+from agent_nurse.adapters.systemd.client import parse_environment, units
+from agent_nurse.adapters.systemd.logs import secrets
 from agent_nurse.domain.redaction.settings_files import file_variables
 from agent_nurse.ports.host import HostError, Tail
+from support.systemd_values import shown
 
 
 class Files:
@@ -27,7 +31,7 @@ class Files:
 
 
 def mask(files, **properties):
-    return secrets.log_mask(Files(files), {"Id": "app@one.service", "FragmentPath": "/unit", **properties}, [])
+    return secrets.log_mask(Files(files), shown(Id="app@one.service", FragmentPath="/unit", **properties), [])
 
 
 @pytest.mark.parametrize(
@@ -51,9 +55,9 @@ def test_an_environment_file_is_read_as_systemd_reads_it(text, value):
 
 
 def test_shown_variables_lose_their_escapes():
-    shown = r'"Q=it\'s \"x\" \$y \\ !" "NL=a\nb" U=é OLD=it' + r"'s\n [unprintable]"
-    assert syntax.shown_assignments(shown) == ['Q=it\'s "x" $y \\ !', "NL=a\nb", "U=é", r"OLD=it's\n", "[unprintable]"]
-    assert syntax.manager_variables([r"M=$'a\'b\n\303\251\\'", "N=x", ""]) == [("M", "a'b\né\\"), ("N", "x")]
+    text = r'"Q=it\'s \"x\" \$y \\ !" "NL=a\nb" U=é OLD=it' + r"'s\n [unprintable]"
+    assert units.shown_words(text) == ('Q=it\'s "x" $y \\ !', "NL=a\nb", "U=é", r"OLD=it's\n", "[unprintable]")
+    assert parse_environment(r"M=$'a\'b\n\303\251\\'" + "\nN=x\n") == [("M", "a'b\né\\"), ("N", "x")]
 
 
 def test_every_file_that_a_pattern_matches_is_read_to_its_start():
@@ -86,17 +90,56 @@ def test_what_no_file_supplies_comes_from_the_process(setting):
     ids=range(4),
 )
 def test_there_is_no_mask_when_values_cannot_be_had(files, setting):
-    with pytest.raises(secrets.UnknownValuesError):
+    with pytest.raises(NurseError, match="could not be masked"):
         mask(files, **setting)
 
 
 def test_an_argument_with_spaces_is_masked_whole():
-    shown = "{ path=/app ; argv[]=/app --password hunter and friends ; ignore_errors=no ; pid=0 }"
-    masked = mask({"/unit": 'ExecStart=/app --password "hunter and friends"'}, ExecStart=shown)
+    text = "{ path=/app ; argv[]=/app --password hunter and friends ; ignore_errors=no ; pid=0 }"
+    masked = mask({"/unit": 'ExecStart=/app --password "hunter and friends"'}, ExecStart=text)
     assert masked("got hunter and friends") == "got [redacted]"
 
 
 def test_a_command_of_several_lines_is_not_recorded():
-    shown = "ExecStartPre={ path=/app ; argv[]=/app a\nhunter ; ignore_errors=no ; pid=0 }\nEnvironment=A=b\nId=x\n"
-    scrubbed = units.scrub(shown)
-    assert scrubbed == "ExecStartPre={ path=/app }\nId=x\n" == units.scrub(scrubbed)
+    text = "ExecStartPre={ path=/app ; argv[]=/app a\nhunter ; ignore_errors=no ; pid=0 }\nEnvironment=A=b\nId=x\n"
+    scrubbed = units.scrub_properties(text)
+    assert scrubbed == "ExecStartPre={ path=/app }\nId=x\n" == units.scrub_properties(scrubbed)
+
+
+class Counting(LocalHost):
+    """This machine, on which grep may be missing."""
+
+    def __init__(self, has_grep):
+        super().__init__()
+        self.has_grep, self.read_whole = has_grep, []
+
+    def run(self, argv, **options):
+        if not self.has_grep:
+            raise HostError("missing", "grep does not exist")
+        return super().run(argv, **options)
+
+    def tail(self, path, **options):
+        self.read_whole.append(path.rpartition("/")[2])
+        return super().tail(path, **options)
+
+
+@pytest.mark.parametrize("has_grep", [True, False])
+def test_holdings_are_the_same_read_in_bulk_or_file_by_file(tmp_path, has_grep):
+    folder = tmp_path / "a folder: odd"
+    (folder / "a.service.d").mkdir(parents=True)
+    (folder / "a.service").write_bytes(
+        b"Description=\xff\n# Environment=NO=1\n  Environment = 'PW=hunter %N'\r\nExecStartPre=/x -p s\n"
+        b"WorkingDirectory=-/srv\nEnvironmentFile=-/srv/env\nLoadCredential=db:/srv/db"
+    )
+    (folder / "a.service.d/key.conf").write_text("SetCredential=api:hunted\n")
+    (folder / "long.service").write_text("Environment=A=1 \\\n# between\n  TOKEN=hunting\n")
+    (folder / "masked.service").symlink_to("/dev/null")
+    (folder / "dangling.service").symlink_to(tmp_path / "gone")
+    host = Counting(has_grep)
+    found = {one.name: one for one in secrets.holdings(host, [str(folder)])}
+    assert set(found) == {"a.service", "long.service", "masked.service", "dangling.service"}
+    one = found["a.service"]
+    assert (one.variables, one.command) == ([("PW", "hunter a"), ("api_SECRET", "hunted")], ["/x", "-p", "s"])
+    assert (one.directory, one.settings_files, one.secret_files) == ("/srv", ["/srv/env"], ["/srv/db"])
+    assert found["long.service"].variables == [("A", "1"), ("TOKEN", "hunting")]
+    assert (host.read_whole == ["long.service"]) is has_grep

@@ -2,18 +2,16 @@
 
 import pytest
 
-from agent_nurse.adapters.systemd import units
+from agent_nurse.adapters.systemd.client import units
+from agent_nurse.adapters.systemd.listing import service_of
+from support.systemd_values import shown
 
 NOON = 1_798_200_000  # 2026-12-25 12:00:00 UTC
-MOMENT = units.Moment(NOON, 5000)
+MOMENT = units.BothClocks(NOON, 5000)
 
 
 def service(**properties):
-    text = "\n".join(
-        f"{key}={value}" for key, value in ({"Id": "a.service", "LoadState": "loaded"} | properties).items()
-    )
-    [unit] = units.parse_units(text)
-    return units.build_service(unit, "user", MOMENT, ["default.target"], "me")
+    return service_of(shown(**{"LoadState": "loaded"} | properties), "user", MOMENT, "me")
 
 
 @pytest.mark.parametrize(
@@ -76,14 +74,33 @@ def test_a_broken_unit_can_be_started_once_its_file_is_edited(edited, startable)
 
 
 def test_lists_are_read_whole():
-    [unit] = units.parse_units(
+    [unit] = units.parse_properties(
         'Id=a.service\nRequires="b\\\\x2dc.service" d.service\n'
         "EnvironmentFiles=/a b (ignore_errors=yes)\nEnvironmentFiles=/c (ignore_errors=no)\n"
     )
-    assert units.linked(unit, ["Requires"]) == {"b\\x2dc.service", "d.service"}
-    assert units.environment_files(unit) == [("/a b", True), ("/c", False)]
+    assert unit["Requires"] == ("b\\x2dc.service", "d.service")
+    assert unit["EnvironmentFiles"] == (("/a b", True), ("/c", False))
 
 
 def test_an_argument_with_line_breaks_is_no_property():
-    shown = "ExecStart={ path=/bin/sh ; argv[]=sh -c a\n\nId=b.service\n ; ignore_errors=no }\nId=a.service\n"
-    assert [unit["Id"] for unit in units.parse_units(shown)] == ["a.service"]
+    text = "ExecStart={ path=/bin/sh ; argv[]=sh -c a\n\nId=b.service\n ; ignore_errors=no }\nId=a.service\n"
+    command = units.ExecCommand("/bin/sh", "sh -c a\n\nId=b.service\n")
+    assert units.parse_properties(text) == [{"Id": "a.service", "ExecStart": (command,)}]
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("{ path=/a b/c }", ("/a b/c", "", False, 0)),
+        ("{ path=/c ; argv[]=c --key hunt", ("/c", "c --key hunt", True, 0)),
+        ("{ path=/c ; argv[]=c { x } ; ignore_errors=no ; stop_time=[n/a] }", ("/c", "c { x }", False, 0)),
+        ("{ path=/c ; argv[]=c ; ignore_errors=no ; stop_time=[2026-12-25 12:00:00 UTC] }", ("/c", "c", False, NOON)),
+    ],
+    ids=["recorded", "cut", "never run", "run"],
+)
+def test_a_command_is_parsed_once(text, command):
+    assert shown(ExecReload=text).ExecReload == (command,)
+
+
+def test_every_property_that_is_asked_for_is_a_field():
+    assert set(units.DETAILED.split(",")) <= set(units.Unit._fields)

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.adapters.systemd import census, journal
+from agent_nurse.adapters.systemd.client import journal
+from agent_nurse.adapters.systemd.listing import census
 from support import scenes
 from support.box import ROOT
 from support.fakes import RECORDINGS

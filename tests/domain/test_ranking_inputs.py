@@ -9,8 +9,11 @@ from attrs import evolve
 from agent_nurse import Nurse
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.adapters.rules.format import parse_rule
-from agent_nurse.adapters.systemd import journal, units
-from agent_nurse.adapters.systemd.facts import facts_of
+from agent_nurse.adapters.systemd.client import journal
+from agent_nurse.adapters.systemd.client.units import BothClocks
+from agent_nurse.adapters.systemd.listing import service_of
+from agent_nurse.adapters.systemd.logs import facts_of
+from agent_nurse.adapters.systemd.runs import runs_in
 from agent_nurse.domain.diagnosis.diagnose import diagnose, diagnose_log, rank_findings
 from agent_nurse.domain.diagnosis.rules import RuleError, RuleSet
 from agent_nurse.domain.logs.lines import Fact, Log, lines_of
@@ -19,6 +22,7 @@ from agent_nurse.domain.services.restarts import RestartRate
 from agent_nurse.domain.services.service import Service
 from agent_nurse.presentation.explanation import ranking_json, render_ranking
 from agent_nurse.presentation.style import Style
+from support.systemd_values import shown, told
 
 RULES = builtin_rules()
 JAM = {"cause": "jammed", "explanation": "It is jammed.", "remediation": "Free it.", "patterns": [{"match": "jam"}]}
@@ -78,9 +82,9 @@ class TestSupervisors:
         assert died("bye", code).headline == died("PM2 log: App [a:0] online", code).headline == "unknown"
         assert died("systemd[1]: Started App.", code).headline == "exec_failed"
         unit = {"Id": "a.service", "ActiveState": "failed", "ExecMainCode": "1", "ExecMainStatus": str(code)}
-        assert units.build_service(unit, "user", units.Moment(0, 0), (), "app").last_exit.reason == "exec"
-        run = [entry(kind=journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS=str(code))]
-        assert journal.exit_of(run).reason == "exec"
+        assert service_of(shown(**unit), "user", BothClocks(0, 0), "app").last_exit.reason == "exec"
+        run = [told(journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS=str(code))]
+        assert runs_in(run)[0].exit.reason == "exec"
 
     @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.cause)
     def test_advice_for_a_third_supervisor_names_no_other(self, rule):
@@ -104,12 +108,8 @@ class TestSupervisors:
         assert triage(log=Log(facts=(Fact(name="runit.paused"),))).headline == "unknown"
 
 
-def entry(message="said", kind="", **fields):
-    return journal.Entry(0, message, "a.service", "1", True, kind, fields)
-
-
-STOPPING = entry(kind=journal.STOPPING)
-EXITED = entry(kind=journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS="143", COMMAND="ExecStartPre")
+STOPPING = told(journal.STOPPING)
+EXITED = told(journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS="143", COMMAND="ExecStartPre")
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,15 @@ EXITED = entry(kind=journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS="143",
         ({"LoadState": "masked"}, None, [], "stopped_cleanly", "systemctl --user unmask api"),
         ({"AssertResult": "no", "AssertTimestampMonotonic": "1"}, None, [], "config_invalid", "an assertion"),
         ({}, None, ["db.service"], "config_invalid", "requires db.service"),
-        ({}, [entry("Service reached runtime time limit.")], [], "killed_by_signal", "RuntimeMaxSec"),
-        ({"Type": "notify"}, [entry("Failed with result 'protocol'.")], [], "config_invalid", "Type=notify"),
-        ({}, [STOPPING, entry("State 'stop-sigterm' timed out."), EXITED], [], "killed_by_signal", "TimeoutStopSec"),
+        ({}, [told(message="Service reached runtime time limit.")], [], "killed_by_signal", "RuntimeMaxSec"),
+        ({"Type": "notify"}, [told(message="Failed with result 'protocol'.")], [], "config_invalid", "Type=notify"),
+        (
+            {},
+            [STOPPING, told(message="State 'stop-sigterm' timed out."), EXITED],
+            [],
+            "killed_by_signal",
+            "TimeoutStopSec",
+        ),
         ({}, [STOPPING, EXITED], [], "killed_by_signal", "SuccessExitStatus=143"),
         (
             {"ExecStartPre": "{ path=/bin/prep }"},
@@ -133,7 +139,8 @@ EXITED = entry(kind=journal.PROCESS_EXIT, EXIT_CODE="exited", EXIT_STATUS="143",
 )
 def test_each_of_systemds_facts_is_worded_by_a_rule(unit, run, absent, cause, words):
     service = Service(name="api", supervisor="systemd", scope="user", state="errored" if run else "stopped")
-    (finding,) = diagnose(service, Log(facts=facts_of(service, unit, run or [], absent)), RULES, 0).findings
+    facts = facts_of(service, shown(**unit), run and runs_in(run)[0], absent)
+    (finding,) = diagnose(service, Log(facts=facts), RULES, 0).findings
     assert (finding.cause, finding.restart_helps, bool(finding.evidence)) == (cause, False, True)
     assert words in f"{finding.explanation} {finding.remediation}"
 

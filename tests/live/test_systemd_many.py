@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import signal
 
 import pytest
@@ -10,11 +9,10 @@ import pytest
 from agent_nurse import Nurse
 from agent_nurse.adapters.machine.clock import SystemClock
 from agent_nurse.adapters.machine.local import LocalHost
-from agent_nurse.adapters.systemd.census import MANY_RUNNING
-from agent_nurse.adapters.systemd.commands import Commands
-from agent_nurse.adapters.systemd.manager_socket import running_services
-from agent_nurse.adapters.systemd.properties import PROPERTIES
-from agent_nurse.adapters.systemd.units import linked
+from agent_nurse.adapters.systemd.client import Manager
+from agent_nurse.adapters.systemd.client.dbus import running_services
+from agent_nurse.adapters.systemd.client.units import PROPERTIES
+from agent_nurse.adapters.systemd.listing.census import MANY_RUNNING
 from support.box import wait_for, write_app
 
 pytestmark = pytest.mark.systemd
@@ -23,11 +21,9 @@ CANARY = "plain-looking-argument"
 
 
 def comparable(unit):
-    """Memory moves, lists come in any order and with quotes, and a command's last run is left out."""
-    lists = {key: linked(unit, [key]) for key in ("Names", "WantedBy", "RequiredBy", "DropInPaths")}
-    command = re.sub(r" ; start_time=.*? \}", " }", unit["ExecStart"])
-    same = {"ExecStart": command, "MemoryCurrent": unit["MemoryCurrent"].isdecimal()}
-    return {key: value for key, value in (unit | lists | same).items() if value}
+    """Memory moves, and lists come in any order."""
+    lists = {key: unit.linked(key) for key in ("Names", "WantedBy", "RequiredBy", "DropInPaths")}
+    return unit._asdict() | lists | {"MemoryCurrent": bool(unit.MemoryCurrent)}
 
 
 def test_the_socket_gives_what_systemctl_does(systemd, state, caplog):
@@ -49,11 +45,11 @@ def test_the_socket_gives_what_systemctl_does(systemd, state, caplog):
     systemd("start", *running)
     os.kill(int(systemd.show("worker@1", "MainPID")), signal.SIGKILL)
     wait_for(lambda: [systemd.show("worker@1", key) for key in ("NRestarts", "SubState")] == ["1", "running"])
-    nurse, commands = Nurse.local(), Commands(LocalHost(), SystemClock(), "user")
+    nurse, manager = Nurse.local(), Manager(LocalHost(), SystemClock(), "user")
     wait_for(lambda: nurse.triage("bot").headline == "auth_expired")
 
-    direct = running_services(LocalHost(), commands.socket, ["absent.service", *running, "basic.target"], lambda: 30)
-    for one, shown in zip(direct, commands.show(running, PROPERTIES, about="all"), strict=True):
+    direct = running_services(LocalHost(), manager.socket, ["absent.service", *running, "basic.target"], lambda: 30)
+    for one, shown in zip(direct, manager.show(running, PROPERTIES, about="all"), strict=True):
         assert comparable(one) == comparable(shown)
 
     caplog.set_level(logging.DEBUG, "agent_nurse")

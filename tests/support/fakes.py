@@ -4,7 +4,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from agent_nurse.adapters.systemd.conventions import with_unit_conventions
+from agent_nurse.adapters.systemd.listing import groups_of, is_essential, is_on_demand
 from agent_nurse.domain.services.observation import ACTIONS
 from agent_nurse.ports import Exit, Listing, Log, LogLine, RestartRate, Service, Supervisor
 
@@ -46,6 +46,11 @@ class FakeClock:
         self.since_boot += seconds
 
 
+def _as_a_unit(row):
+    essential = is_essential((row.name, *row.aliases), row.program.path or "")
+    return evolve(row, groups=groups_of(row.name) or row.groups, essential=essential, on_demand=is_on_demand(row.name))
+
+
 class FakeSupervisor(Supervisor):
     def __init__(self, *services, name="pm2", scope=None, logs=None):
         self.name = name
@@ -72,7 +77,7 @@ class FakeSupervisor(Supervisor):
         return self._as_units(self.followers)
 
     def _as_units(self, rows):
-        return tuple(map(with_unit_conventions, rows) if self.name == "systemd" else rows)
+        return tuple(map(_as_a_unit, rows) if self.name == "systemd" else rows)
 
     def act(self, target, action):
         self.acts.append((target.name, action))

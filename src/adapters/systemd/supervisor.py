@@ -1,43 +1,31 @@
-"""One systemd manager: the user's or the system's."""
+"""One systemd manager, the user's or the system's, as a Supervisor.
+
+A list of healthy units reads their logs in bulk, so `logs` is loaded only when a unit is looked into.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache, partial
-from threading import Lock
-from typing import TYPE_CHECKING, cast
+from functools import partial
+from typing import cast
 
 from ...domain.doctor import DoctorItem
-from ...domain.errors import AbsentError, NurseError
+from ...domain.errors import AbsentError
 from ...domain.gaps import Gap
 from ...domain.logs.lines import Glimpse, Log
+from ...domain.logs.streams import LogStream
 from ...domain.redaction import has_stand_in
-from ...domain.repair.values import Effects, Footprint, Order, Orders, Refusal
+from ...domain.repair.values import Effects, Footprint, Orders
 from ...domain.services.identity import Scope
 from ...domain.services.observation import Action
+from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...ports import Clock, Host, HostError, Listing, Supervisor
-from ...ports.supervisor import Glimpses
-from . import control, definitions, effects, secrets, survival, timers, units, user_managers
-from .census import Census, CensusTaker
-from .commands import Commands
-from .conventions import key_of, with_unit_conventions
-from .glimpses import Glimpser
-from .logs import read_log
-from .rows import rows
-from .unit_files import UNIT_NAME
-from .units import Moment, Unit
-
-if TYPE_CHECKING:
-    from ...domain.logs.pages import Source
-    from ...domain.moments import Span
-    from ...domain.repair.calls import Call
-    from ...domain.services.runs import Run
-    from ...ports.events import Past
-    from ...ports.supervisor import Holding, Sources
-
-# Long enough for the diagnoses of one table to share one reading of the manager's environment.
-_ENVIRONMENT_SECONDS = 2.0
-_MEND_THE_FILE = "Leave it running, and correct the file; `systemd-analyze verify` says what is wrong with it."
+from ...ports import Clock, Host, Listing, Supervisor
+from ...ports.supervisor import Glimpses, Holding, RunRecord, Sources
+from .client import Manager, unit_files
+from .client.units import NEEDS, Unit, key_of
+from .listing import rows, user_managers
+from .listing.census import CensusTaker, UnitCensus
+from .listing.glimpses import JournalGlimpser
+from .runs import read_record, recent_runs
 
 
 class Systemd(Supervisor):
@@ -46,38 +34,22 @@ class Systemd(Supervisor):
     scope: Scope
 
     def __init__(self, host: Host, clock: Clock, scope: Scope) -> None:
-        self._host = host
-        self._clock = clock
-        self._commands = Commands(host, clock, scope)
-        self._user = host.caller().user if scope == "user" else "root"
-        self.scope = scope
-        self.label = f"{scope} units"
-        self._environment: tuple[float, list[str]] | None = None
-        self._reading_environment = Lock()
+        self._host, self._manager = host, Manager(host, clock, scope)
+        self.scope, self.label = scope, f"{scope} units"
 
     def services(self, named: str | None = None) -> Listing:
-        taker = self._census_taker()
+        taker = CensusTaker(self._manager)
         if named is None:
             return self._listing(taker.everything, whole=True)
         return self._listing(taker.everything if has_stand_in(named) else partial(taker.named, named), whole=False)
 
     def services_and_logs(self) -> tuple[Listing, Glimpses]:
-        glimpser = Glimpser(self._commands, self._clock)
-        return self._listing(
-            partial(self._census_taker().everything, glimpser.read_ahead), whole=True
-        ), glimpser.glimpses
-
-    def _listing(self, take: Callable[[], Census], *, whole: bool) -> Listing:
-        try:
-            census = take()
-        except AbsentError as error:
-            if self.scope == "user" and (stopped := user_managers.own_is_stopped(self._host)):
-                raise stopped from error
-            raise
-        return Listing(self._rows(census), unseen=self._unseen(census) if whole else census.unseen)
+        glimpser = JournalGlimpser(self._manager)
+        take = partial(CensusTaker(self._manager).everything, glimpser.read_ahead)
+        return self._listing(take, whole=True), glimpser.glimpses
 
     def troubled(self, also: Sequence[str] = ()) -> Listing:
-        census = self._census_taker().troubled(also)
+        census = CensusTaker(self._manager).troubled(also)
         asked = {*also, *(f"{name}.service" for name in also)}
         found = (
             one
@@ -86,71 +58,61 @@ class Systemd(Supervisor):
         )
         return Listing(tuple(found), unseen=self._unseen(census))
 
-    def log(self, service: Service, lines: int) -> Log:
-        return read_log(self._host, self._commands, service, lines, self._moment(), self._inherited)
-
-    def log_sources(self, service: Service, span: "Span") -> "Sequence[Source]":
-        from .log_sources import log_sources
-
-        return log_sources(self._host, self._commands, service, span, self._inherited)
-
     def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:
-        return Glimpser(self._commands, self._clock).glimpses(services, seconds)
+        return JournalGlimpser(self._manager).glimpses(services, seconds)
 
-    def holdings(self) -> "Iterable[Holding]":
-        return secrets.holdings(self._host, self._commands.search_path())
+    def log(self, service: Service, lines: int) -> Log:
+        from .logs import read_log
 
-    def past(self, since: float, until: float, named: str | None = None) -> "Past":
-        from .past import SystemdPast
+        return read_log(self._manager, service, lines)
 
-        return SystemdPast(self._host, self._clock, self._commands, (since, until), named)
+    def streams(self, service: Service) -> Sequence[LogStream]:
+        from .logs import streams_of
 
-    def sources(self, service: Service) -> "Sources":
-        from .earlier_runs import sources
+        return streams_of(self._manager, service)
 
-        return sources(service)
+    def holdings(self) -> Iterable[Holding]:
+        from .logs.secrets import holdings
 
-    def recent_runs(self, service: Service) -> "Sequence[Run]":
-        from .earlier_runs import past_runs
+        return holdings(self._host, self._manager.search_path())
 
-        return past_runs(self._commands, service)
+    def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
+        from .logs import with_output
 
-    def needs(self, service: Service) -> Sequence[str]:
-        from .links import needed_by
+        record = read_record(self._manager, since, until, None if has_stand_in(named or "") else named)
+        return record and with_output(self._manager, record)
 
-        return needed_by(self._commands, cast(Unit, service.handle))
+    def recent_runs(self, service: Service) -> Sequence[Run]:
+        return recent_runs(self._manager.journal, cast(Unit, service.handle))
 
-    def effects(self, service: Service, action: Action) -> Effects:
-        if action == "reset-failed":
-            return Effects()
-        unit = effects.read(self._commands, [cast(Unit, service.handle)["Id"]])[0]
-        fault = definitions.fault(unit) if action in ("start", "restart") and service.active else None
-        reloads = action != "stop" and definitions.has_changed(self._host, unit, self._commands.search_path())
-        jobs = effects.jobs_with(self._commands, unit, action)
-        others = [one for one, job in jobs if job != "start"]
-        notes = effects.notes(self._commands, unit, action, others, reloads=reloads)
-        return Effects(
-            takes_down=tuple(map(self._bystander, others)),
-            footprints=tuple(effects.footprint(self._host, self.scope, *job) for job in [(unit, action), *jobs]),
-            notes=(*effects.notes_on_timers(service, action), *notes),
-            reloads_definitions=reloads,
-            stop_seconds=effects.stop_seconds(unit, action),
-            refusal=Refusal(f"{service.key} could not be started again. {fault}", _MEND_THE_FILE) if fault else None,
+    def sources(self, service: Service) -> Sources:
+        unit = cast(Unit, service.handle)
+        return Sources(
+            command=[command.line for command in unit.ExecStart if command.line],
+            definition_files=[path for path in unit.files if not unit_files.is_generated(path)],
+            environment_files=[path for path, _ in unit.EnvironmentFiles],
         )
 
+    def needs(self, service: Service) -> Sequence[str]:
+        links = (*NEEDS, "PartOf")
+        shown = self._manager.show([cast(Unit, service.handle).Id], ",".join(("Id", *links)), about="needed")
+        names = {name for unit in shown for name in unit.linked(*links) if name.endswith(".service")}
+        return [key_of(name, self.scope) for name in sorted(names)]
+
+    def act(self, service: Service, action: Action) -> bool:
+        from . import control
+
+        return control.act(self._manager, service, action)
+
+    def effects(self, service: Service, action: Action) -> Effects:
+        from . import control
+
+        return control.effects(self._manager, service, action)
+
     def orders_in(self, footprint: Footprint) -> Orders:
-        from ..machine.client_calls import orders_in
-        from .systemctl_calls import CLIENTS, units_addressed
+        from . import control
 
-        everything = cache(self.services)
-
-        def resolve(call: "Call") -> list[Order] | None:
-            if (told := units_addressed(call, self.scope)) is None:
-                return None
-            found = filter(units.exists, effects.read(self._commands, told.names))
-            return [Order(self._bystander(one), told.action) for one in found]
-
-        return orders_in(self._host, footprint, CLIENTS, resolve, lambda _: everything().services)
+        return control.orders_in(self._manager, footprint, lambda: self.services().services)
 
     def ended_with(self, footprint: Footprint) -> Sequence[Service]:
         manager = key_of(f"user@{self._host.caller().uid}.service", "system")
@@ -159,56 +121,28 @@ class Systemd(Supervisor):
         return ()
 
     def reload_definitions(self) -> None:
-        control.reload_definitions(self._commands)
+        from . import control
 
-    def act(self, service: Service, action: Action) -> bool:
-        unit = cast(Unit, service.handle)
-        stopped_timers = timers.to_start(service) if action in ("start", "restart") else []
-        if not all(map(UNIT_NAME.fullmatch, (unit["Id"], *stopped_timers))):
-            raise NurseError(f"systemctl would not read {service.name} as one unit.", "Act on it by hand.")
-        if action in ("stop", "restart") and units.is_frozen(unit):
-            control.thaw(self._commands, unit["Id"])
-        for timer in stopped_timers:
-            control.act(self._commands, timer, "start", transient=False)
-        return control.act(self._commands, unit["Id"], action, transient=service.transient)
+        control.reload_definitions(self._manager)
 
     def examine(self) -> Sequence[DoctorItem]:
-        items = [self._examine_journal()]
-        with suppress(NurseError):
-            found = self._census_taker().everything().units.values()
-            items += [survival.logout(self._host, found)] if self.scope == "user" else []
-            items.append(survival.reboot(self.scope, found))
-        return items
+        from . import doctor
 
-    def _examine_journal(self) -> DoctorItem:
-        name = f"{self.scope} journal"
-        with suppress(HostError):
-            if self._commands.sees_the_manager():
-                return DoctorItem(name, "ok", "Readable.")
-        fault = f"The journal shows nothing of the {self.scope} units, so they have no logs."
-        return DoctorItem(name, "fail", f"{fault} {self._commands.journal_advice}")
+        return doctor.examine(self._manager)
 
-    def _bystander(self, unit: Unit) -> Service:
-        """A unit that an action would take down, as far as a plan needs to know it."""
-        return with_unit_conventions(units.build_service(unit, self.scope, self._moment(), (), self._user))
+    def _listing(self, take: Callable[[], UnitCensus], *, whole: bool) -> Listing:
+        try:
+            census = take()
+        except AbsentError as error:
+            if self.scope == "user" and (stopped := user_managers.own_is_stopped(self._host)):
+                raise stopped from error
+            raise
+        return Listing(self._rows(census), unseen=self._unseen(census) if whole else census.unseen)
 
-    def _census_taker(self) -> CensusTaker:
-        return CensusTaker(self._host, self._clock, self._commands)
+    def _rows(self, census: UnitCensus) -> tuple[Service, ...]:
+        self._manager.forget_environment()
+        return rows(self._manager, census)
 
-    def _rows(self, census: Census) -> tuple[Service, ...]:
-        self._environment = None  # These units may have been started with variables that were set since.
-        return rows(self._host, self._commands, census, self._moment())
-
-    def _unseen(self, census: Census) -> tuple[Gap, ...]:
+    def _unseen(self, census: UnitCensus) -> tuple[Gap, ...]:
         stopped = user_managers.stopped_for_others(self._host, census.active) if self.scope == "system" else ()
         return (*census.unseen, *stopped)
-
-    def _inherited(self) -> list[str]:
-        with self._reading_environment:
-            known, now = self._environment, self._clock.monotonic()
-            if known is None or now - known[0] > _ENVIRONMENT_SECONDS:
-                known = self._environment = now, self._commands.manager_environment()
-            return known[1]
-
-    def _moment(self) -> Moment:
-        return Moment(self._clock.now(), self._clock.monotonic())

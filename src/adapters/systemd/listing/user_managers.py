@@ -8,14 +8,14 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from ...domain.commands import argument
-from ...domain.errors import NurseError
-from ...domain.gaps import Gap
-from ...domain.quantities import first_few
-from ...domain.redaction import one_line, shown_name
-from ...ports import Host, HostError
-from ...ports.host import reading
-from . import unit_files
+from ....domain.commands import argument
+from ....domain.errors import NurseError
+from ....domain.gaps import Gap
+from ....domain.quantities import first_few
+from ....domain.redaction import one_line, shown_name
+from ....ports import Host, HostError
+from ....ports.host import reading
+from ..client import unit_files
 
 _LINGER = "/var/lib/systemd/linger"
 _NAMED = 8
@@ -89,7 +89,7 @@ def _accounts(host: Host, users: list[str]) -> list[tuple[str, str, str]]:
 
 
 def _enabled(host: Host, home: str) -> list[str]:
-    return sorted(unit_files.read(host, [f"{home}/.config/systemd/user"]).enabled)
+    return sorted(unit_files.names_in(host, [f"{home}/.config/systemd/user"]).enabled)
 
 
 def _owner(host: Host, path: str) -> str | None:

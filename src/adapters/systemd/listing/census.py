@@ -4,24 +4,20 @@ Listing the loaded units costs next to nothing, but `systemctl show` takes about
 for. So the listing comes first, and says which units matter most.
 """
 
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from math import ceil
 from typing import NamedTuple
 
-from ...background import Background
-from ...domain.errors import NurseError
-from ...domain.gaps import Gap
-from ...domain.redaction import printable
-from ...ports import Clock, Host, HostError
-from ...ports.host import FilesReadsByName
-from . import relations, unit_files, units
-from .commands import READ_TIMEOUT, Commands
-from .properties import DETAILED, PROPERTIES
-from .unit_files import UNIT_NAME, UnitFiles
-from .units import Unit
+from ....background import Background, countdown, side_by_side
+from ....domain.errors import NurseError
+from ....domain.gaps import Gap
+from ....domain.redaction import printable
+from ....ports import HostError
+from ..client import Manager, unit_files
+from ..client.journal import READ_TIMEOUT
+from ..client.units import DETAILED, PROPERTIES, Unit, is_unit_name
 
 TIME_LIMIT = 12.0
 """Seconds. It is three times what 2,000 units take on an idle machine."""
@@ -34,8 +30,8 @@ MANY_RUNNING = 32
 """From so many running services on, they are asked about over the manager's socket. Showing fewer takes 0.05 s."""
 
 
-class Census(NamedTuple):
-    """Units of any type by Id, and the names of all that are active. A unit that was only listed has no `Names`."""
+class UnitCensus(NamedTuple):
+    """Units of any type by Id, and the names of all that are active."""
 
     units: dict[str, Unit]
     active: Collection[str]
@@ -45,25 +41,23 @@ class Census(NamedTuple):
 class CensusTaker:
     """Takes one census. Each method raises NurseError if the manager cannot be read at all."""
 
-    def __init__(self, host: Host, clock: Clock, commands: Commands) -> None:
-        self._host = host
-        self._clock = clock
-        self._commands = commands
-        self._deadline = clock.monotonic() + TIME_LIMIT
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self._seconds_left = countdown(TIME_LIMIT, manager.clock.monotonic)
         self._shown: dict[str, Unit] = {}
         self._missed: dict[str, str] = {}
 
-    def everything(self, meanwhile: Callable[[int], object] = int) -> Census:
+    def everything(self, meanwhile: Callable[[int], object] = int) -> UnitCensus:
         """Every service and timer, loaded or not, and the sockets that have failed.
 
         `meanwhile` is told how many services are running as soon as that is known.
         """
         reading_files = Background(self._files)
-        listed = self._commands.loaded_units("loaded units")
+        listed = self._manager.loaded_units()
         wanted = {name for name, unit in listed.items() if _is_of_interest(unit)}
         running = {name for name in wanted if _is_running(listed[name])}
         # What the socket answers holds every unit's environment and cannot be scrubbed, so a recording goes without.
-        direct = running if len(running) >= MANY_RUNNING and not isinstance(self._host, FilesReadsByName) else set()
+        direct = running if len(running) >= MANY_RUNNING and not self._manager.journal.is_recorded else set()
         asking = Background(partial(self._ask_directly, sorted(direct)))
         meanwhile(len(running))
         files = reading_files.result()
@@ -72,19 +66,19 @@ class CensusTaker:
         self._show("batch", first, [*sorted(running - direct), *sorted(unloaded - files.enabled)])
         self._keep(asking.result())
         self._show("unanswered", (), sorted(direct - self._shown.keys()))
-        jobs = {job for unit in self._shown.values() for job in relations.triggered(unit)}
+        jobs = {job for unit in self._shown.values() for job in triggered(unit)}
         self._show("jobs", self._new(jobs))
         return self._census(listed)
 
-    def troubled(self, also: Iterable[str]) -> Census:
+    def troubled(self, also: Iterable[str]) -> UnitCensus:
         """The units that may be in trouble, those in `also`, and all that is needed to judge them."""
         reading_files = Background(self._files)
-        listed = self._commands.loaded_units("loaded units, for trouble")
+        listed = self._manager.loaded_units("loaded units, for trouble")
         enabled = reading_files.result().enabled
         wanted = {name for name, unit in listed.items() if _is_of_interest(unit)}
         running = {name for name in wanted if _is_running(listed[name])}
-        at_rest = {name for name in wanted if listed[name]["SubState"] in ("dead", "exited")}
-        waiting = {name for name in wanted if listed[name]["SubState"] == "waiting"}
+        at_rest = {name for name in wanted if listed[name].SubState in ("dead", "exited")}
+        waiting = {name for name in wanted if listed[name].SubState == "waiting"}
         suspects = (wanted - running - at_rest - waiting) | (enabled - running - waiting)
         self._show("troubled", _worst_first(suspects, listed), self._between_crashes(running))
         self._show_relations("troubled")
@@ -94,17 +88,17 @@ class CensusTaker:
             self._show_relations(" ".join(asked))
         return self._census(listed)
 
-    def named(self, named: str) -> Census:
+    def named(self, named: str) -> UnitCensus:
         """The service of that name, or the job of the timer of that name, and all that is needed to judge it."""
         name = _with_suffix(named)
-        if not UNIT_NAME.fullmatch(name):
-            return Census({}, ())
-        listing = Background(lambda: self._commands.loaded_units("loaded units"))
+        if not is_unit_name(name):
+            return UnitCensus({}, ())
+        listing = Background(self._manager.loaded_units)
         if "@" in name and not self._instance_exists(name, listing.result()):
-            return Census({}, ())
-        self._keep(self._commands.show([name], DETAILED, about="units"))
+            return UnitCensus({}, ())
+        self._keep(self._manager.show([name], DETAILED, about="units"))
         listed = listing.result()
-        if any(units.exists(unit) and _may_lack_its_timer(unit) for unit in self._shown.values()):
+        if any(unit.exists and _may_lack_its_timer(unit) for unit in self._shown.values()):
             files, own = self._files(), name.removesuffix(".service") + ".timer"
             timers = {one for one in files.enabled - listed.keys() if one.endswith(".timer")} | ({own} & files.names)
             self._show("timers", self._new(timers))
@@ -118,38 +112,38 @@ class CensusTaker:
         if name in listed or name in self._files().enabled:
             return True
         with suppress(HostError):
-            return bool(self._commands.unit_entries({"Id": name}, 1, printable)[0])
+            return bool(self._manager.journal.latest(Unit(name), 1, printable).entries)
         return False
 
     def _between_crashes(self, running: Collection[str]) -> list[str]:
         """The running units that may be in a crash loop, or frozen. Of very many, those that restarted lately."""
         if len(running) > _FEW_RUNNING:
             with suppress(HostError):
-                return sorted(self._commands.restarted_units().intersection(running))
+                return sorted(self._manager.journal.restarted_units().intersection(running))
         return sorted(running)[:_FEW_RUNNING]
 
     def _ask_directly(self, names: Sequence[str]) -> list[Unit]:
         if not names:
             return []
-        from .manager_socket import running_services  # Few machines run enough to need it.
+        from ..client.dbus import running_services  # Few machines run enough to need it.
 
-        return running_services(self._host, self._commands.socket, names, self._time_left)
+        return running_services(self._manager.host, self._manager.socket, names, self._time_left)
 
-    def _files(self) -> UnitFiles:
-        return unit_files.read(self._host, self._commands.search_path())
+    def _files(self) -> unit_files.UnitFileNames:
+        return unit_files.names_in(self._manager.host, self._manager.search_path())
 
     def _time_left(self) -> float:
         """For one read."""
-        return min(self._deadline - self._clock.monotonic(), READ_TIMEOUT)
+        return min(self._seconds_left(), READ_TIMEOUT)
 
     def _new(self, names: Iterable[str]) -> list[str]:
-        return sorted(filter(UNIT_NAME.fullmatch, set(names) - self._shown.keys() - self._missed.keys()))
+        return sorted(filter(is_unit_name, set(names) - self._shown.keys() - self._missed.keys()))
 
     def _show_relations(self, read: str, of: Iterable[str] | None = None) -> None:
         """Two steps lead from a timer to its job, and from there to the job's other timers."""
         names = list(self._shown if of is None else of)
         for step in ("relations", "further relations"):
-            names = self._new(one for name in names for one in relations.related(self._shown.get(name, {})))
+            names = self._new(one for name in names if name in self._shown for one in _related(self._shown[name]))
             self._show(f"{read} {step}", names)
 
     def _show(self, read: str, detailed: Sequence[str], plain: Sequence[str] = ()) -> None:
@@ -160,22 +154,17 @@ class CensusTaker:
             for names, properties in ((detailed, DETAILED), (plain, PROPERTIES))
             for start in range(0, len(names), size)
         ]
-        waiting = deque(enumerate(batches, 1))
 
-        def work() -> None:
-            with suppress(IndexError):
-                while True:
-                    number, (names, properties) = waiting.popleft()
-                    self._show_batch((read, str(number)), names, properties)
+        def show(number: int) -> None:
+            self._show_batch((read, str(number + 1)), *batches[number])
 
-        for worker in [Background(work) for _ in batches[:_WORKERS]]:
-            worker.result()
+        side_by_side(show, range(len(batches)), at_once=_WORKERS)
 
     def _show_batch(self, read: Sequence[str], names: Sequence[str], properties: str) -> None:
         why = f"Time ran out after {TIME_LIMIT:.0f} s."
         if (left := self._time_left()) > 0:
             try:
-                return self._keep(self._commands.show_batch(read, names, properties, left))
+                return self._keep(self._manager.show_batch(read, names, properties, left))
             except NurseError as error:
                 why = error.problem
         return self._missed.update(dict.fromkeys(names, why))
@@ -183,22 +172,47 @@ class CensusTaker:
     def _keep(self, shown: Iterable[Unit]) -> None:
         """An alias comes back under its unit's one Id."""
         for unit in shown:
-            if units.has_details(unit) or unit["Id"] not in self._shown:
-                self._shown[unit["Id"]] = unit
+            if unit.has_details or unit.Id not in self._shown:
+                self._shown[unit.Id] = unit
 
-    def _census(self, listed: dict[str, Unit]) -> Census:
-        active = {name for name, unit in listed.items() if unit["ActiveState"] in ("active", "reloading")}
+    def _census(self, listed: dict[str, Unit]) -> UnitCensus:
+        active = {name for name, unit in listed.items() if unit.ActiveState in ("active", "reloading")}
         found = {name: listed[name] for name in self._missed if name in listed} | self._shown
         found = dict(sorted(found.items()))
         if not self._missed:
-            return Census(found, active)
-        scope = self._commands.scope
+            return UnitCensus(found, active)
+        scope = self._manager.scope
         unseen = Gap(
             what=f"some {scope} units",
             why=f"Of {len(self._missed)} units, no more than the state is known. {min(self._missed.values())}",
             next_step=f"Triage a unit by name, and see whether `systemctl --{scope} status` is slow.",
         )
-        return Census(found, active, (unseen,))
+        return UnitCensus(found, active, (unseen,))
+
+
+def triggered(unit: Unit) -> list[str]:
+    """The services that a timer or a socket starts. A timer whose file is broken names none, but has a namesake."""
+    stem, _, kind = unit.Id.rpartition(".")
+    if kind not in ("timer", "socket") or unit.LoadState == "not-found":
+        return []
+    names = unit.Triggers or ((f"{stem}.service",) if kind == "timer" else ())
+    return [name for name in names if name.endswith(".service")]
+
+
+def parts(unit: Unit) -> list[str]:
+    """The services that an umbrella stands for. One such is Debian's postgresql.service, which runs /bin/true."""
+    if unit.SubState != "exited":
+        return []
+    instance = unit.Id.removesuffix(".service") + "@"
+    does_nothing = all(command.path.rpartition("/")[2] == "true" for command in unit.ExecStart)
+    members = set(unit.ConsistsOf if does_nothing else ())
+    members |= {name for name in unit.linked("ConsistsOf", "Wants", "Requires") if name.startswith(instance)}
+    return sorted(name for name in members if name.endswith(".service"))
+
+
+def _related(unit: Unit) -> set[str]:
+    """The units without which this one cannot be judged."""
+    return {*triggered(unit), *unit.TriggeredBy, *parts(unit)}
 
 
 def _with_suffix(name: str) -> str:
@@ -206,22 +220,22 @@ def _with_suffix(name: str) -> str:
 
 
 def _is_of_interest(listed: Unit) -> bool:
-    if listed["Id"].endswith(".socket"):
-        return listed["ActiveState"] == "failed"
-    return listed["Id"].endswith((".service", ".timer")) and units.exists(listed)
+    if listed.Id.endswith(".socket"):
+        return listed.ActiveState == "failed"
+    return listed.Id.endswith((".service", ".timer")) and listed.exists
 
 
 def _is_running(listed: Unit) -> bool:
-    return listed["Id"].endswith(".service") and listed["SubState"] == "running"
+    return listed.Id.endswith(".service") and listed.SubState == "running"
 
 
 def _may_lack_its_timer(unit: Unit) -> bool:
     """A unit does not know of a timer that systemd has not loaded."""
-    return unit["Id"].endswith(".service") and unit.get("SubState") != "running"
+    return unit.Id.endswith(".service") and unit.SubState != "running"
 
 
 def _worst_first(names: Iterable[str], listed: dict[str, Unit]) -> list[str]:
     def rank(name: str) -> tuple[bool, str]:
-        return listed.get(name, {}).get("ActiveState", "inactive") in ("active", "inactive"), name
+        return name not in listed or listed[name].ActiveState in ("active", "inactive"), name
 
     return sorted(names, key=rank)
