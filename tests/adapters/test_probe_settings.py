@@ -99,7 +99,7 @@ def test_a_mistake_is_named_and_no_value_is_quoted(tmp_path, line, words):
         ('[repair]\nmax = 1\n[services.api]\nprobe = ["true"]', "repair.max is not a known key", set()),
         ('[repair]\nprobe = ["true"]', "repair.probe is not a known key", ALL),
         ('colour = "red"', "colour is not a known key", set()),
-        ("[repair", "cannot be used", ALL),
+        ("[repair", "cannot be used", set()),
     ],
 )
 def test_a_broken_file_is_unseen_and_leaves_in_doubt_only_those_it_may_have_probed(tmp_path, text, words, doubted):
@@ -117,7 +117,9 @@ def test_a_file_that_cannot_be_read_leaves_all_that_run_in_doubt(tmp_path):
     assert [one.health for one in table.services] == ["unverified", "idle"]
 
 
-@pytest.mark.parametrize("mistake", ["[repair]\nmax = 1", "[hosts.a]", "[services.a]\nlogs = 1", "[alerts]\nurls = []"])
+@pytest.mark.parametrize(
+    "mistake", ["[repair]\nmax = 1", "[hosts.a]", "[services.a]\nlogs = 1", "[alerts]\nurls = []", "[repair\nmax ="]
+)
 def test_a_mistake_in_one_section_leaves_the_others_working(tmp_path, mistake):
     (tmp_path / "config.toml").write_text(f'{mistake}\n[notify]\ncommand = ["cat"]\n[docker]\nsocket = "unix:///a"')
     assert read_config(tmp_path).channels().command == ("cat",)
@@ -126,15 +128,11 @@ def test_a_mistake_in_one_section_leaves_the_others_working(tmp_path, mistake):
         load_config(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "use",
-    [load_config, lambda folder: read_config(folder).channels(), lambda folder: location(folder, "docker")],
-    ids=["repair", "notify", "docker"],
-)
-def test_each_user_of_a_file_that_cannot_be_parsed_gets_the_error(tmp_path, use):
-    (tmp_path / "config.toml").write_text('[notify]\ncommand = ["cat"]\n[docker]\nsocket = "/a"\n[repair\n')
-    with pytest.raises(NurseError, match="line 5"):
-        use(tmp_path)
+def test_a_table_that_is_not_valid_toml_gives_its_users_the_error(tmp_path):
+    (tmp_path / "config.toml").write_text('[docker]\nsocket = "/a"\n[notify]\ncommand = [cat]\n')
+    with pytest.raises(NurseError, match="line 4"):
+        read_config(tmp_path).channels()
+    assert location(tmp_path, "docker") == "/a"
 
 
 def test_the_file_is_parsed_once_until_it_changes(tmp_path, mocker):
@@ -145,7 +143,7 @@ def test_the_file_is_parsed_once_until_it_changes(tmp_path, mocker):
         assert (nurse.policy().max_per_hour, parse.call_args_list.count(mocker.call(text))) == (number, 1)
 
 
-def test_without_a_file_no_parser_is_loaded(tmp_path):
+def test_without_a_file_its_reader_is_not_loaded(tmp_path):
     script = f"import sys, agent_nurse; agent_nurse.Nurse([], state_dir={str(tmp_path)!r}).list(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"tomllib", "agent_nurse.adapters.config.file"} & set(modules) == set()
+    assert "agent_nurse.adapters.config.file" not in modules

@@ -16,8 +16,9 @@ from ...domain.errors import NurseError
 from ...domain.loading import LoadError, Must, between, load
 from ...domain.redaction import one_line
 from ...domain.repair.guards import Policy
-from ..store.documents import parse_toml
+from ..store.documents import parse_toml, toml_text
 from ..store.files import MAX_TOML_BYTES, read_file, why_unreadable
+from ..store.streams import LimitError
 
 if TYPE_CHECKING:
     from ...domain.health.probes.values import Entry
@@ -196,15 +197,20 @@ def load_config(folder: Path | None) -> Config:
 @lru_cache(maxsize=4)
 def _parsed(path: Path, data: bytes) -> Config:
     """The file is parsed once for all who ask. The cache goes by its bytes, so an edit counts at once."""
-    try:
-        document = parse_toml(data)
-        if document.pop("format", FORMAT) != FORMAT:
-            raise ValueError(f"this release reads format {FORMAT}, written as `format = {FORMAT}`")
-    except ValueError as error:
-        return _unusable(path, error)
     values: dict[str, Any] = {"locations": {}}
     mistakes: list[ValueError] = []
     hidden: dict[str, str] = {}
+    try:
+        document = parse_toml(data)
+    except LimitError as error:
+        return _unusable(path, error)
+    except ValueError as error:
+        document, words = _sound_tables(toml_text(data))
+        mistakes, hidden = [error], dict.fromkeys(_sections_meant(dict.fromkeys(words)), _problem(path, error))
+        if "hosts" in hidden:  # Otherwise the host whose table is broken would pass for one that was removed.
+            document.pop("hosts", None)
+    if document.pop("format", FORMAT) != FORMAT:
+        return _unusable(path, ValueError(f"this release reads format {FORMAT}, written as `format = {FORMAT}`"))
     for name, table in document.items():
         try:
             if name == "services":
@@ -217,6 +223,23 @@ def _parsed(path: Path, data: bytes) -> Config:
             mistakes.append(error)
             hidden = dict.fromkeys(_sections_meant({name: table}), _problem(path, error)) | hidden
     return Config(**values, problem=_problem(path, mistakes[0]) if mistakes else "", hidden=hidden)
+
+
+def _sound_tables(text: str) -> tuple[dict[str, Any], list[str]]:
+    """Of a file that is not valid TOML, the tables that are valid alone, and the words of the others.
+
+    So a slip of the hand under [repair] does not silence the alerts.
+    """
+    document: dict[str, Any] = {}
+    words: list[str] = []
+    for part in re.split(r"(?m)^[ \t]*(?=\[[A-Za-z])", text):
+        try:
+            for name, table in parse_toml(part.encode()).items():
+                is_more = isinstance(table, dict) and isinstance(document.get(name), dict)
+                document[name] = document[name] | table if is_more else table
+        except ValueError:
+            words += re.findall(r"\w+", part)
+    return document, words
 
 
 def _read_section(name: str, table: object, values: dict[str, Any]) -> None:

@@ -35,6 +35,10 @@ def parse_json(chunks: Iterable[bytes]) -> Any:
     return document
 
 
+def toml_text(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def parse_toml(data: bytes) -> dict[str, Any]:
     """Parse TOML in whatever encoding and line ends an editor chose. Raises ValueError, as `parse_json` does.
 
@@ -42,7 +46,7 @@ def parse_toml(data: bytes) -> dict[str, Any]:
     """
     import tomllib  # It takes 4 ms to load, and most machines have no TOML file to read.
 
-    text = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = toml_text(data)
     if sum(map(text.count, ".,=[{")) > _MAX_TOML_VALUES:
         raise LimitError(f"it has more than {_MAX_TOML_VALUES:,} keys, values and dots")
     if sum(line.count(".") ** 2 for line in text.split("\n")) > _MAX_DOTS**2:
