@@ -4,7 +4,7 @@ The files are read directly, since the daemon's own tails fail on a colour code 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -21,6 +21,7 @@ from ...domain.redaction import environment_mask, one_line, secret_arguments
 from ...domain.services.facts import Fact
 from ...domain.services.service import Service
 from ...ports import Holding, Host
+from ...ports.host import reading
 from ..logfiles.stream import FileStream, configured_streams
 from ..machine.presence import is_missing
 from ..machine.processes import environment_of
@@ -48,7 +49,10 @@ def streams_of(service: Service) -> list[LogStream]:
 def crash_streams(look: DaemonLook, process: ProcessInfo) -> Sequence[LogStream]:
     """Its files, with that of its errors first."""
     handle = ProgramHandle(look, process, look.daemon.config.section_of(process.group, process.name))
-    mask, files = cache(partial(_mask, handle)), reversed([*look.log_files(process).items()])
+    try:
+        mask, files = _mask_when_needed(handle), reversed([*look.log_files(process).items()])
+    except NurseError:
+        return ()
     return [
         FileStream(look.daemon.host, look.clock, path, name=name, mask=mask, runs=RunBounds()) for name, path in files
     ]
@@ -57,11 +61,12 @@ def crash_streams(look: DaemonLook, process: ProcessInfo) -> Sequence[LogStream]
 def read_log(service: Service, lines: int) -> Log:
     handle = handle_of(service)
     try:
+        output = _output(service)
         facts = tuple(_facts(handle)) if service.down_or_looping else ()
     except NurseError as error:
         return Log(warnings=(str(error),), unread=True)
     # The files of a program that could not be started hold only earlier runs.
-    streams = [one for one in _output(service) if not (handle.process.not_spawned and isinstance(one, FileStream))]
+    streams = [one for one in output if not (handle.process.not_spawned and isinstance(one, FileStream))]
     log, latest = recent_log(streams, lines), handle.runs[-1] if handle.runs else None
     crash = latest.exit if latest and latest.ending == "crashed" else None
     is_gone = any(str(_deleted(service, path)) in log.warnings for path in service.log_paths)
@@ -90,7 +95,7 @@ def holdings(host: Host, places: Places) -> list[Holding]:
 def _output(service: Service, *, merged_name: str = "stdout") -> list[LogStream]:
     """Its files, and a stream that cannot be read for the output that is kept in none."""
     handle = handle_of(service)
-    look, mask, runs = handle.look, cache(partial(_mask, handle)), _bounds(service)
+    look, mask, runs = handle.look, _mask_when_needed(handle), _bounds(service)
     streams: list[LogStream] = [
         FileStream(
             look.daemon.host,
@@ -108,6 +113,15 @@ def _output(service: Service, *, merged_name: str = "stdout") -> list[LogStream]
     if _loses_errors(handle):
         streams.append(UnreadableStream(Gap(why=_NO_ERRORS, rules_out_ok=False)))
     return streams or [UnreadableStream(_in_no_file(service))]
+
+
+def _mask_when_needed(handle: ProgramHandle) -> Callable[[], Mask]:
+    """For a recording it is worked out at once, and may raise: that scrubs under a lock which its reads also take."""
+    host = handle.look.daemon.host
+    if reading(host) is host:
+        return cache(partial(_mask, handle))
+    mask = _mask(handle)
+    return lambda: mask
 
 
 def _mask(handle: ProgramHandle) -> Mask:
