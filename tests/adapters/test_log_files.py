@@ -140,6 +140,17 @@ def test_a_recording_holds_the_crash_and_neither_the_noise_nor_a_secret(write):
     assert recording.answers["tail", "failed run", paths["stderr"]].text.split("\n") == ["", mask(crash[0]), *PYTHON]
 
 
+def test_a_mask_may_read_the_machine_while_a_recording_is_made(write):
+    log, secret = write("out.log", ["using hunter2-hunter2"]), write("secret", ["hunter2-hunter2"])
+    host = ReplayHost(recording := Recording(clock=None, caller=None, answers={}, counters={}), LocalHost())
+
+    def mask():
+        return methodcaller("replace", host.tail(secret, limit=99, scrub=lambda _: "").text.strip(), "[env:KEY]")
+
+    FileStream(host, FakeClock(), log, name="stdout", mask=mask, runs=FIRST_RUN).recent(5)
+    assert recording.answers["tail", log].text == "using [env:KEY]\n"
+
+
 def test_the_search_is_bounded_and_made_only_after_a_crash(write):
     class Counting(LocalHost):
         most = 0

@@ -121,7 +121,6 @@ class ReplayHost:
         return self._answer(("space", path), lambda host: host.space(path), lambda space: space)
 
     def _answer(self, call: Call, put: Callable[[Host], T], scrubbed: Callable[[T], T]) -> T:
-        stored = self._recording.answers
         call = (call[0], *self._name) if self._name else call
         if self._source is not None:
             if call not in self._seen:
@@ -129,15 +128,28 @@ class ReplayHost:
                     self._seen.setdefault(call, put(self._source))
                 except HostError as error:
                     self._seen.setdefault(call, Failure(error.kind, redact(str(error))))
-            # Services can share a file. Each one's scrub is applied, so that it holds no one's secrets.
-            with self._lock:
-                kept = stored.get(call, self._seen[call])
-                stored[call] = kept if isinstance(kept, Failure) else scrubbed(kept)
+            self._keep(call, scrubbed)
         answer = self._seen.get(call, Failure("failed", NOT_RECORDED))
         _LOG.debug("%s: %s", " ".join(call), answer.message if isinstance(answer, Failure) else "in the recording")
         if isinstance(answer, Failure):
             raise HostError(answer.kind, answer.message)
         return cast(T, answer)
+
+    def _keep(self, call: Call, scrubbed: Callable[[T], T]) -> None:
+        """Services can share a file. Each one's scrub is applied to it, so that it holds no one's secrets.
+
+        A scrub may itself read the machine, for the secrets to mask. So it runs without the lock, and again if
+        another has been applied meanwhile.
+        """
+        stored = self._recording.answers
+        while True:
+            before = stored.get(call)
+            kept = self._seen[call] if before is None else before
+            after = kept if isinstance(kept, Failure) else scrubbed(cast(T, kept))
+            with self._lock:
+                if stored.get(call) is before:
+                    stored[call] = after
+                    return
 
 
 def recorded_answers(recorded: RecordedProbes, probes: Mapping[str, Probe]) -> dict[str, Answer]:
