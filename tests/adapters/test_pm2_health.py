@@ -57,8 +57,13 @@ def write(path, *lines, at=NOW):
     return str(path)
 
 
-def watched(files, lengths, up=0, *, then_by_hand=False, watch=True):
-    """What comes of runs of these lengths, each ended by one of `files`, when the present one is `up` seconds old."""
+def watched(*story, **options):
+    row = watching_app(*story, **options)
+    return "loop" if row.symptoms else "loop if it goes on" if row.handle.suspected_loop else "fine"
+
+
+def watching_app(files, lengths, up=0, *, then_by_hand=False, watch=True):
+    """The row after runs of these lengths, each ended by one of `files`, when the present one is `up` seconds old."""
     start = "App [api:0] starting in -fork mode-"
     restart = ("Stopping app:api id:0", "App [api:0] exited with code [0] via signal [SIGINT]", start)
     age = up + sum(lengths)
@@ -69,7 +74,7 @@ def watched(files, lengths, up=0, *, then_by_hand=False, watch=True):
         log += [said(words, age) for words in (change, *restart)]
     log += [said(words, up) for words in restart if then_by_hand]
     (row,) = rows_of(processes("api", age=up, watch=watch), log)
-    return "loop" if row.symptoms else "loop if it goes on" if row.handle.suspected_loop else "fine"
+    return row
 
 
 @pytest.mark.parametrize(
@@ -96,6 +101,11 @@ def test_own_writes_are_told_from_a_persons_saves(files, lengths, up, verdict):
 @pytest.mark.parametrize("cure", [{"then_by_hand": True}, {"watch": False}])
 def test_a_watch_loop_is_over_once_somebody_has_stepped_in(cure):
     assert watched("state.json", [30] * 5, **cure) == "fine"
+
+
+def test_no_glimpse_passes_a_suspected_loop_even_if_no_output_is_kept(daemon):
+    assert glimpse_of(app_streams(daemon, watching_app("state.json", [1, 1, 1]))) is None
+    assert glimpse_of(app_streams(daemon, watching_app("state.json", [30]))).unread
 
 
 def test_a_log_that_cannot_be_opened_is_laid_at_the_door_of_its_own_app():

@@ -433,21 +433,21 @@ def run_record(
             break
     if not pieces and any(NOT_RECORDED in complaint for complaint in complaints):
         return None
-    runs: dict[str, list[Run]] = {}
+    runs, shown = dict[str, list[Run]](), cache(shown_name)
     for run in sorted((run for own in record.every for run in own), key=lambda run: run.began or run.ended or 0):
         if name := lines_behind(run).name:
-            runs.setdefault(name, []).append(run)
+            runs.setdefault(shown(name), []).append(run)
     gaps = _gaps(one_line(path), pieces, complaints, undated=bool(lines) and lines[-1].at is None)
     live = record.live_since or (pieces[0].modified if pieces else inf)
     # A flush leaves rotated files as they were. The gap shows only if an app's latest start is missing.
     latest = {name: max(run.began or 0 for run in own) for name, own in runs.items()}
-    starts = ((one.started or 0, latest.get(one.name, 0)) for one in processes)
+    starts = ((one.started or 0, latest.get(shown(one.name), 0)) for one in processes)
     flushed = any(first < started < live and logged < started - 10 * SLACK for started, logged in starts)
     return RunRecord(
-        runs={shown_name(name): own for name, own in runs.items()},
+        runs=runs,
         whole_since=inf if gaps and first == inf else live if flushed else min(first, live),
         gaps=gaps,
-        jobs={shown_name(one.name) for one in processes if one.finishes},
+        jobs={shown(one.name) for one in processes if one.finishes},
         streams_of=streams_for(processes),
     )
 

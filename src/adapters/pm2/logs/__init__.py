@@ -79,10 +79,17 @@ class _AppFile(FileStream):
         self._writer = writer
 
     def glimpse(self) -> Glimpse | None:
-        """A stopped instance has no present run, and only `app_log` can settle a suspected watch loop."""
-        if not self._writer.active:
-            return Glimpse(whole=True)
-        return None if _handle(self._writer).suspected_loop else super().glimpse()
+        return super().glimpse() if self._writer.active else Glimpse(whole=True)
+
+
+class _UnsettledLoop(LogStream):
+    """An empty stream that gives no glimpse. It has a list call `app_log`, which waits on a suspected watch loop."""
+
+    def pages(self, span: Span, lines: int | None = None) -> Iterator[Page]:
+        return iter(())
+
+    def glimpse(self) -> None:
+        return None
 
 
 def app_streams(daemon: Pm2Daemon, service: Service) -> list[LogStream]:
@@ -95,11 +102,12 @@ def app_streams(daemon: Pm2Daemon, service: Service) -> list[LogStream]:
     for one, process in zip(instances, processes, strict=True):
         for name, path in process.logs.items():
             if path not in files or one.active:
-                files[path] = _AppFile(
-                    daemon, service, one, path, "output" if _holds_both(process, path) else name, mask
-                )
+                shown = "output" if _holds_both(process, path) else name
+                files[path] = _AppFile(daemon, service, one, path, shown, mask)
                 files[path].instance = one.name if service.instances and writers[path] == 1 else ""
-    return [*files.values(), *_other_streams(daemon, service, mask), *_not_kept(service, processes[0])]
+    streams = [*files.values(), *_other_streams(daemon, service, mask), *_not_kept(service, processes[0])]
+    suspected = any(isinstance(one.handle, AppHandle) and one.handle.suspected_loop for one in instances)
+    return [*streams, _UnsettledLoop()] if suspected else streams
 
 
 def app_log(daemon: Pm2Daemon, service: Service, lines: int) -> Log:
@@ -109,9 +117,9 @@ def app_log(daemon: Pm2Daemon, service: Service, lines: int) -> Log:
     files = [_AppFile(daemon, service, service, path, name, mask) for name, path in process.logs.items()]
     log = recent_log([*files, *_other_streams(daemon, service, mask)], lines)
     gap = _lost_output(daemon.host, service)
-    warnings = (
-        [str(gap), *log.warnings] if gap else [*log.warnings, *([] if "stderr" in process.logs else [_NO_ERRORS])]
-    )
+    warnings = [str(gap), *log.warnings] if gap else [*log.warnings]
+    if not gap and "stderr" not in process.logs:
+        warnings.append(_NO_ERRORS)
     facts = _missing_parts(daemon.host, process) if service.down_or_looping else ()
     if not (log.lines or facts or gap) and service.down_or_looping and process.clustered and service.exit_code == 0:
         warnings.append(_LOST_ERROR)
