@@ -8,7 +8,7 @@ from typing import Any
 from ..domain.services.identity import Scope
 from ..ports import Clock, Host, Supervisor
 
-_FOR_EVERY_LOOK = ("services", "services_and_logs", "troubled", "runs", "past", "holdings")
+_FOR_EVERY_LOOK = ("services", "services_and_logs", "troubled", "runs", "holdings")
 """The methods that are called whether or not a supervisor is there."""
 
 
@@ -87,5 +87,5 @@ class OnDemand(Supervisor):
         return import_module(f"..adapters.{self.name}.{name}", __package__)
 
 
-for _method in (*(name for name, member in vars(Supervisor).items() if callable(member)), "past"):
+for _method in [name for name, member in vars(Supervisor).items() if callable(member)]:
     setattr(OnDemand, _method, _passed_on(_method))

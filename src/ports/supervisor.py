@@ -1,9 +1,8 @@
 """The base class of whatever keeps services running, and the values that it hands over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -13,10 +12,8 @@ from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
 from ..domain.gaps import Gap
 from ..domain.logs.lines import Glimpse, Log
-from ..domain.logs.pages import Page, Source
 from ..domain.logs.streams import LogStream
 from ..domain.logs.whole_log import LogAsStream
-from ..domain.moments import Span
 from ..domain.repair.values import Effects, Footprint, Orders
 from ..domain.services.identity import Scope
 from ..domain.services.observation import Action
@@ -59,18 +56,6 @@ class RunRecord:
     """
     read_ahead: Callable[[Sequence[Run]], None] | None = None
     """It is told of all the crashes whose last words are about to be asked for, so that one read can serve them."""
-
-
-class _Source(LogStream):
-    def __init__(self, sources: Callable[[Span], Sequence[Source]], number: int) -> None:
-        self._sources, self._number = sources, number
-        self.name, _, self.instance = sources(Span())[number]
-
-    def pages(self, span: Span, lines: int | None = None) -> Iterator[Page]:
-        return iter(self._sources(span)[self._number].pages)
-
-    def glimpse(self) -> None:
-        pass
 
 
 @frozen(kw_only=True, repr=False)
@@ -153,10 +138,6 @@ class Supervisor(ABC):
 
         A search reads these, and so does a list. Raises NurseError if they cannot be told.
         """
-        if hasattr(self, "log_sources"):
-            return [
-                _Source(partial(self.log_sources, service), n) for n in range(len(self.log_sources(service, Span())))
-            ]
         return [LogAsStream(service, self.log)]
 
     def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:

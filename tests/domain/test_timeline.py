@@ -5,10 +5,11 @@ import pytest
 from agent_nurse.adapters.rules.files import builtin_rules
 from agent_nurse.domain.logs.lines import LogLine
 from agent_nurse.domain.services.exits import Exit
-from agent_nurse.domain.timeline.attribution import words_in
 from agent_nurse.domain.timeline.causes import Reason, reason_for, reasons_of, to_read
 from agent_nurse.domain.timeline.folding import between, fold, not_stored
-from agent_nurse.domain.timeline.occurrences import LogFile, Occurrence
+from agent_nurse.domain.timeline.occurrences import Occurrence, occurrences_of
+from agent_nurse.domain.timeline.undated_logs import counted_off
+from agent_nurse.ports import LastWords, Run
 
 RULES = builtin_rules()
 MODULE = ["Error: Cannot find module 'left-pad'", "    at load (node:internal/modules/cjs/loader:1:1)"]
@@ -16,7 +17,7 @@ PORT = ["Error: listen EADDRINUSE: address already in use :::3000", "    at list
 
 
 def crash(at, **fields):
-    return Occurrence(**{"at": at, "began": at - 1, "service": "api", "kind": "crashed", "exit": Exit(code=1)} | fields)
+    return Occurrence(**{"at": at, "service": "api", "kind": "crashed", "exit": Exit(code=1)} | fields)
 
 
 def start(at, *, automatic=False):
@@ -57,33 +58,70 @@ def test_a_stored_loop_is_cut_to_the_time_asked_about():
     assert (part.at, part.last, part.count) == (30, 70, 5)
 
 
-def causes(lines, crashes, **file):
-    words = words_in(LogFile(lines=lines, crashes=crashes, **file), crashes, RULES)
-    return [reason_for(None, one.exit, words.get(one, ()), RULES, masked=True).cause for one in crashes]
+def run(ended, **fields):
+    return Run(**{"began": ended - 1, "ended": ended, "ending": "crashed", "exit": Exit(code=1)} | fields)
+
+
+def causes(lines, runs, written):
+    words = counted_off(LastWords(undated=lines, whole=True, written=written), runs, RULES)
+    return [reason_for(None, one.exit, words.get(one, ()), RULES, masked=True).cause for one in runs]
 
 
 @pytest.mark.parametrize(
     ("texts", "crashes", "modified", "expected"),
     [
-        (MODULE + PORT, [crash(10), crash(900)], 900, ["module_missing", "port_in_use"]),
-        (MODULE, [crash(10), crash(900)], 10, ["module_missing", "unknown"]),
-        (PORT, [crash(10), crash(900)], 900, ["unknown", "port_in_use"]),
-        ([*MODULE, "bye"], [crash(10), crash(900)], 900, ["unknown", "unknown"]),
-        (MODULE, [crash(10), crash(900, exit=Exit(signal="SIGKILL"))], 899, ["module_missing", "killed_by_signal"]),
-        (PORT, [crash(9000, began=0)], 10, ["unknown"]),
-        (MODULE + PORT, [crash(900)], 900, ["port_in_use"]),
-        (MODULE + PORT, [crash(900)], 5000, ["unknown"]),
+        (MODULE + PORT, [run(10), run(900)], 900, ["module_missing", "port_in_use"]),
+        (MODULE, [run(10), run(900)], 10, ["module_missing", "unknown"]),
+        (PORT, [run(10), run(900)], 900, ["unknown", "port_in_use"]),
+        ([*MODULE, "bye"], [run(10), run(900)], 900, ["unknown", "unknown"]),
+        (MODULE, [run(10), run(900, exit=Exit(signal="SIGKILL"))], 899, ["module_missing", "killed_by_signal"]),
+        (PORT, [run(9000, began=0)], 10, ["unknown"]),
+        (MODULE + PORT, [run(900)], 900, ["port_in_use"]),
+        (MODULE + PORT, [run(900)], 5000, ["unknown"]),
+        (
+            MODULE + PORT * 2,
+            [run(10), run(20), run(30), run(31, automatic=True)],
+            31,
+            ["unknown"] * 2 + ["port_in_use"] * 2,
+        ),
     ],
-    ids=["two", "silent last", "silent first", "farewell", "killed", "long before", "older error", "either"],
+    ids=[
+        "two",
+        "silent last",
+        "silent first",
+        "farewell",
+        "killed",
+        "long before",
+        "older error",
+        "either",
+        "last streak",
+    ],
 )
 def test_undated_lines_go_to_a_run_only_where_that_can_be_told(texts, crashes, modified, expected):
-    assert causes(list(map(LogLine, texts)), crashes, modified=modified) == expected
+    assert causes(list(map(LogLine, texts)), crashes, modified) == expected
 
 
-def test_a_run_does_not_get_the_lines_of_the_second_in_which_it_began():
-    lines = [LogLine(text, 10.0) for text in MODULE]
-    found = causes(lines, [crash(10.0), crash(40.0, began=10.0)], modified=10, dated=True)
-    assert found == ["module_missing", "unknown"]
+def told(*runs):
+    return " ".join(
+        "restarted" if one.automatic and one.kind == "started" else one.kind for one in occurrences_of("a", runs)
+    )
+
+
+def test_what_runs_tell():
+    stopped_in_the_pause = run(4, began=3, automatic=True, stopped_at=5)
+    assert told(run(2), stopped_in_the_pause) == "started crashed restarted crashed stopped"
+    assert told(run(2, starting_seconds=None, gave_up_at=3)) == "crashed gave_up"
+    assert told(run(2, ending="finished", starting_seconds=1.5)) == "started"
+
+
+def test_a_cluster_is_started_and_stopped_once_but_each_instance_crashes():
+    def instances(*names, **fields):
+        return [run(50, instance=name, **{"began": 1} | fields) for name in names]
+
+    assert told(*instances("0", "1", ending="stopped")) == "started stopped"
+    assert told(*instances("0", "1")) == "started crashed crashed"
+    replaced = run(2, instance="0", ending="stopped"), run(4, instance="1", ending="stopped")
+    assert told(*replaced) == "started stopped started stopped"
 
 
 def test_the_run_at_which_a_long_loop_changed_its_cause_is_found():

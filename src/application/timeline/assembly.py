@@ -96,7 +96,7 @@ class Assembler:
         skimmed = survey.skimmable(survey.chosen(include_system=include_system))
         crashed = {one.service for account in accounts for one in account.occurrences if one.kind == "crashed"}
         table = evolve(table, services=(*table.services, *survey.troubled(skimmed, crashed).services))
-        if not (table.covered or any(account.past for account in accounts)):
+        if not (table.covered or any(account.record for account in accounts)):
             why = " ".join(table.warnings) or "No supervisor could be read."
             table = evolve(table, unseen=(Gap(what="services", why=why, next_step="Run `nurse doctor`."),))
         return table, accounts
@@ -144,12 +144,12 @@ class Assembler:
 
     def _gaps(self, account: Account, table: Table, since: float, now: float) -> Iterator[Gap]:
         label = self.triage.survey.label(account.owner)
-        yield from account.unseen
+        yield from account.gaps
         if account.whole_since < inf and account.whole_since > since:
             reach = duration(max(now - account.whole_since, 0))
             why = f"The record of {label} goes back only {reach}, so earlier events may be missing."
             yield Gap(what=f"record of {label}", why=why, next_step=_KEEP_IT)
-        elif account.past is None and not account.unseen and any(x.id.owner == account.owner for x in table.services):
+        elif account.record is None and not account.gaps and any(x.id.owner == account.owner for x in table.services):
             why = f"There is no record of {label} to read, so only each service's latest start and failure are known."
             yield Gap(what=f"record of {label}", why=why, next_step=_KEEP_IT)
 

@@ -1,20 +1,24 @@
 """Finds the causes of past crashes, within a time limit."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import cast
 
 from attrs import Factory, define, evolve
 
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
+from ...domain.errors import NurseError
 from ...domain.logs.events import Event, events_in
 from ...domain.logs.lines import DEFAULT_LINES, LogLine
 from ...domain.logs.pages import Mask
+from ...domain.logs.streams import LogStream
+from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...domain.timeline.attribution import streaks, words_in
-from ...domain.timeline.causes import Reason, crash_words, reason_for, reason_in, reasons_of, to_read
+from ...domain.timeline.causes import Reason, crash_words, reason_for, reason_in, reasons_of, streaks, to_read
 from ...domain.timeline.folding import by_service
-from ...domain.timeline.occurrences import UNKNOWN, LogFile, Occurrence
-from ...ports.events import Past
+from ...domain.timeline.occurrences import UNKNOWN, Occurrence
+from ...domain.timeline.undated_logs import counted_off
 from ..look.secrets import masked_lines
 from ..look.triage import Rulebook, Triage
 from .records import Account, start_reading
@@ -49,6 +53,10 @@ def with_last_failure(triage: Triage, diagnosis: Diagnosis, service: Service, si
     return diagnosis
 
 
+def _runs_of(crashes: Sequence[Occurrence]) -> list[Run]:
+    return [crash.run for crash in crashes if crash.run]
+
+
 @define
 class _Explainer:
     triage: Triage
@@ -58,8 +66,8 @@ class _Explainer:
     deadline: float
     ran_out: bool = False
     _read: dict[Occurrence, Reason] = Factory(dict)
-    _files: dict[str, Sequence[LogFile]] = Factory(dict)
-    _undated: dict[Occurrence, Sequence[Event]] = Factory(dict)
+    _streams: dict[tuple[str, str], Sequence[LogStream]] = Factory(dict)
+    _undated: dict[LogStream, Mapping[Run, Sequence[Event]]] = Factory(dict)
     _masks: dict[str, Mask] = Factory(dict)
     _reasons: dict[object, Reason] = Factory(dict)
 
@@ -67,9 +75,8 @@ class _Explainer:
         crashes = by_service(one for one in occurrences if one.kind == "crashed")
         logged = by_service(one for one in account.occurrences if one.kind == "crashed")
         rows = {key: streaks(own) for key, own in crashes.items()}
-        if account.past is not None:
-            told = [[one for one in row if one.handle] for own in rows.values() for row in own]
-            self._read_runs(account.past, list(filter(None, told)), logged)
+        told = [[one for one in row if one.run] for own in rows.values() for row in own]
+        self._read_runs(account, list(filter(None, told)), logged)
         explained = {}
         for key, own in rows.items():
             for row in own:
@@ -88,47 +95,65 @@ class _Explainer:
         return not self.ran_out
 
     def _read_runs(
-        self, past: Past, rows: Sequence[Sequence[Occurrence]], logged: Mapping[str, Sequence[Occurrence]]
+        self, account: Account, rows: Sequence[Sequence[Occurrence]], logged: Mapping[str, Sequence[Occurrence]]
     ) -> None:
+        """Give a reason to as many crashes of each streak as it takes to tell where its cause changes."""
         for _ in range(_ROUNDS):
             wanted = [crash for row in rows for crash in to_read(row, self._read)]
             if not (wanted and self._has_time()):
                 return
-            lines = past.last_words(wanted)
+            if account.record and account.record.read_ahead:
+                account.record.read_ahead(_runs_of(wanted))
             for key, own in by_service(wanted).items():
                 if not self._has_time():
                     return
-                words: dict[Occurrence, Sequence[Event]] = {
-                    one: list(events_in(self._masked(key, lines.get(one, ())))) for one in own
-                }
-                if silent := [one for one in own if all(event.supervisor for event in words[one])]:
-                    words |= self._in_files(past, key, logged[key], silent)
-                self._read |= {one: self._reason(one, words[one], masked=past.is_masked(one)) for one in own}
+                self._read |= {crash: self._reason(crash, (), masked=True) for crash in own}
+                with suppress(NurseError):  # Its secrets cannot be masked, so only its exits are gone by.
+                    self._read_streams(account, own, logged[key])
 
-    def _in_files(
-        self, past: Past, key: str, logged: Sequence[Occurrence], wanted: Sequence[Occurrence]
-    ) -> dict[Occurrence, Sequence[Event]]:
-        """A file is matched against all the crashes that were `logged`, since its reports are counted off by them."""
-        rules = self.book.rules()
-        if key not in self._files:
-            self._files[key] = [evolve(file, lines=self._masked(key, file.lines)) for file in past.files(logged)]
-            for file in self._files[key]:
-                if not file.dated and not all(one in self._undated for one in wanted):
-                    self._undated = words_in(file, wanted, rules) | self._undated
-        found = {one: self._undated[one] for one in wanted if one in self._undated}
-        for file in self._files[key]:
-            if file.dated:
-                unexplained = [one for one in wanted if not self._explains(one, found.get(one, ()))]
-                found |= {one: words for one, words in words_in(file, unexplained, rules).items() if words}
-        return found
+    def _read_streams(self, account: Account, wanted: Sequence[Occurrence], logged: Sequence[Occurrence]) -> None:
+        """Read one service's streams in turn, each for the crashes that those before have left unexplained."""
+        writers = defaultdict[LogStream, list[Occurrence]](list)
+        for crash in logged:
+            for stream in self._streams_of(account, crash):
+                writers[stream].append(crash)
+        for stream, crashes in writers.items():
+            unexplained = [one for one in wanted if one in crashes and not self._is_explained(one)]
+            words = self._words_in(stream, unexplained, crashes) if unexplained else {}
+            for crash in unexplained:
+                if crash.run and (said := words.get(crash.run)):
+                    reason = self._reason(crash, said, masked=stream.knows_its_secrets)
+                    if reason.cause != UNKNOWN or not self._read[crash].heard:
+                        self._read[crash] = reason
+
+    def _is_explained(self, crash: Occurrence) -> bool:
+        return self._read[crash].heard and self._read[crash].cause != UNKNOWN
+
+    def _streams_of(self, account: Account, crash: Occurrence) -> Sequence[LogStream]:
+        run, row = cast(Run, crash.run), self.rows.get(crash.service)
+        if (process := (crash.service, run.instance)) not in self._streams:
+            if account.record and account.record.streams_of:
+                self._streams[process] = account.record.streams_of(run)
+            else:
+                self._streams[process] = self.triage.survey.supervisors[account.owner].streams(row) if row else ()
+        return self._streams[process]
+
+    def _words_in(
+        self, stream: LogStream, wanted: Sequence[Occurrence], logged: Sequence[Occurrence]
+    ) -> Mapping[Run, Sequence[Event]]:
+        """A stream without dates is matched against all the crashes that were `logged`, to count its errors off."""
+        if stream in self._undated:
+            return self._undated[stream]
+        found, key = stream.last_words(_runs_of(wanted)), wanted[0].service
+        if not found.undated:
+            return {run: list(events_in(self._masked(key, lines))) for run, lines in found.by_run.items()}
+        masked = found._replace(undated=self._masked(key, found.undated))
+        return self._undated.setdefault(stream, counted_off(masked, _runs_of(logged), self.book.rules()))
 
     def _masked(self, key: str, lines: Sequence[LogLine]) -> Sequence[LogLine]:
         if lines and key not in self._masks:
             self._masks[key] = self.triage.secrets.mask_for(*filter(None, [self.rows.get(key)]))
         return lines and masked_lines(lines, self._masks[key])
-
-    def _explains(self, crash: Occurrence, words: Sequence[Event]) -> bool:
-        return bool(words) and self._reason(crash, words, masked=True).cause != UNKNOWN
 
     def _reason(self, crash: Occurrence, words: Sequence[Event], *, masked: bool) -> Reason:
         """The runs of a loop mostly say the same, and are then weighed once."""
@@ -146,7 +171,7 @@ class _Explainer:
         Where there were other failures, an undated line of theirs could pass for this one's.
         """
         service = self.rows.get(key)
-        if service is None or (row[-1].handle and not service.down_or_looping):
+        if service is None or (row[-1].run and not service.down_or_looping):
             return reasons
         if logged and not (
             logged[-1] is row[-1] and len(streaks(logged)) == 1 and all(x.automatic for x in logged[1:])

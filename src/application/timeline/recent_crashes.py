@@ -1,13 +1,11 @@
 """Each service's latest crash or requested stop, kept with a check's marks in case that check is killed."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...domain.diagnosis.findings import Finding
 from ...domain.services.restarts import HOUR
-
-if TYPE_CHECKING:
-    from ...domain.timeline.occurrences import Occurrence
+from ...domain.timeline.occurrences import Occurrence
 
 _KEY = "crashes"
 _STOPS = "stops"
@@ -21,13 +19,11 @@ class OnRecord(NamedTuple):
     stopped: frozenset[str] = frozenset()
 
 
-def note_stops(marks: dict[str, Any], new: Iterable["Occurrence"], now: float) -> None:
+def note_stops(marks: dict[str, Any], new: Iterable[Occurrence], now: float) -> None:
     """A service that is deleted leaves no row to say that somebody asked for that."""
-    from ...domain.timeline.occurrences import ASKED_TO_STOP
-
     stops = {key: at for key, at in _stops_in(marks).items() if now - at < _KEPT_FOR}
     for one in sorted(new, key=lambda one: one.last):
-        if one.detail == ASKED_TO_STOP:
+        if one.requested:
             stops[one.service] = one.last
         elif one.last > stops.get(one.service, one.last):
             del stops[one.service]
@@ -43,7 +39,7 @@ def _stops_in(marks: Mapping[str, Any]) -> dict[str, float]:
     return {key: at for key, at in stops.items() if isinstance(at, int | float)} if isinstance(stops, dict) else {}
 
 
-def note_crashes(marks: dict[str, Any], new: Iterable["Occurrence"], now: float) -> None:
+def note_crashes(marks: dict[str, Any], new: Iterable[Occurrence], now: float) -> None:
     kept = {key: one for key, one in marks.get(_KEY, {}).items() if now - one[0] < _KEPT_FOR}
     for crash in sorted((one for one in new if one.kind == "crashed"), key=lambda one: one.last):
         evidence = list(crash.finding.evidence[:1]) if crash.finding else []

@@ -5,37 +5,39 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from math import inf
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ...background import Background
 from ...domain.errors import AbsentError, NurseError
 from ...domain.gaps import Gap
-from ...domain.redaction import one_line
+from ...domain.redaction import one_line, shown_name
 from ...domain.services.identity import SupervisorId
 from ...domain.services.service import Service
 from ...domain.timeline.folding import by_service, not_stored
 from ...domain.timeline.inference import inferred
-from ...domain.timeline.occurrences import Occurrence
-from ...ports.events import Past
+from ...domain.timeline.occurrences import Occurrence, occurrences_of
+from ...ports import RunRecord
 from ..look.survey import Survey
-from .recorded_runs import RecordedRuns
 
 _LOG = logging.getLogger(__name__)
 
 
 @frozen(kw_only=True)
 class Account:
-    """One supervisor's record, with its services under their keys. `past` is None if it keeps none or gave none."""
+    """What one supervisor's `record` tells, with its services under their keys. That is None if it gave none."""
 
     owner: SupervisorId
-    past: Past | None = None
+    record: RunRecord | None = None
     occurrences: Sequence[Occurrence] = ()
-    whole_since: float = inf
-    unseen: Sequence[Gap] = ()
+    gaps: Sequence[Gap] = ()
+
+    @property
+    def whole_since(self) -> float:
+        return self.record.whole_since if self.record else inf
 
     def jobs(self, services: Iterable[Service]) -> set[str]:
         """The keys of the services whose starts and ends are routine."""
-        named = {f"{self.owner.prefix}:{name}" for name in (self.past.jobs if self.past else ())}
+        named = {f"{self.owner.prefix}:{name}" for name in (self.record.jobs if self.record else ())}
         return named | {service.key for service in services if service.schedule is not None}
 
     def beyond(self, stored: Sequence[Occurrence], services: Iterable[Service], now: float) -> list[Occurrence]:
@@ -58,23 +60,20 @@ def _account(survey: Survey, owner: SupervisorId, since: float, until: float, na
     supervisor, what = survey.supervisors[owner], f"record of {survey.label(owner)}"
     try:
         record = supervisor.runs(since, until, named)
-        past = (
-            RecordedRuns(record, supervisor)
-            if record
-            else getattr(supervisor, "past", lambda *_: None)(since, until, named)
-        )
     except AbsentError:
         return None
     except NurseError as error:
-        return Account(owner=owner, unseen=[Gap(what=what, why=error.problem, next_step=error.next_step)])
+        return Account(owner=owner, gaps=[Gap(what=what, why=error.problem, next_step=error.next_step)])
     except Exception as error:  # One adapter's bug must not hide what happened under the others.
         _LOG.debug("the %s could not be read", what, exc_info=True)
         why = one_line(f"The {what} could not be read ({error!r}).")
-        return Account(owner=owner, unseen=[Gap(what=what, why=why, next_step="Please report this.")])
-    if past is None:
+        return Account(owner=owner, gaps=[Gap(what=what, why=why, next_step="Please report this.")])
+    if record is None:
         return Account(owner=owner)
-    keyed = [evolve(one, service=f"{owner.prefix}:{one.service}") if one.service else one for one in past.occurrences]
-    return Account(owner=owner, past=past, occurrences=keyed, whole_since=past.whole_since, unseen=past.unseen)
+    told = [Occurrence(at=at, service="", kind="boot") for at in record.boots]
+    for name, runs in record.runs.items():
+        told += occurrences_of(f"{owner.prefix}:{shown_name(name)}", runs)
+    return Account(owner=owner, record=record, occurrences=told, gaps=record.gaps)
 
 
 def without_routine(occurrences: Iterable[Occurrence], jobs: Collection[str]) -> list[Occurrence]:

@@ -1,14 +1,12 @@
 """A page of a log: consecutive lines, and when they were written."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
 from ..gaps import Gap
-from .lines import LogLine
 
 _LONGEST_TRACE = 250
 """Lines. More than that without a date are not one event."""
@@ -64,19 +62,6 @@ def masked_page(page: Page, mask: Mask) -> Page:
     return page if (masked := mask(text)) == text else page._replace(lines=masked.split("\n"))
 
 
-class Source(NamedTuple):
-    """One stream of a log. Its pages come newest first, and are read only as they are asked for."""
-
-    stream: str
-    pages: Iterable[Page]
-    instance: str = ""
-
-
-def unreadable(why: str) -> Source:
-    """A source that only says why some of a log is missing."""
-    return Source("", [Page(gap=Gap(why=why))])
-
-
 def whole_words(start: str) -> str:
     """The start of a line without the word in which it was cut, which may be a secret that has lost its shape."""
     return start[: max(start.rfind(" "), start.rfind('","'), 0)]
@@ -108,17 +93,3 @@ def fill_dates(lines: Sequence[str], stamps: Sequence[When | None], floor: float
                 when = When(before.at, before.earliest, max(latest, before.latest))
         dates += [when] * len(run)
     return dates
-
-
-def sources_of(lines: Iterable[LogLine], now: float) -> list[Source]:
-    """The streams in lines that `Supervisor.log` gave, each as one page."""
-    streams: dict[str, list[tuple[str, float | None]]] = defaultdict(list)
-    for line in lines:
-        streams[line.stream] += [(text, line.at) for text in line.text.split("\n")]
-    return [Source(stream, [_page_of(dated, now)]) for stream, dated in streams.items()]
-
-
-def _page_of(dated: Sequence[tuple[str, float | None]], now: float) -> Page:
-    texts = [text for text, _ in dated]
-    dates = fill_dates(texts, [None if at is None else When(at, at, at) for _, at in dated], -inf, now)
-    return Page(texts, lambda *_: dates, first=dates[0].at)

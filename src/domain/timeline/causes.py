@@ -4,7 +4,7 @@ A loop may have thousands of runs, so only some of each streak are read. Those b
 taken to have it too, and more are read wherever two differ.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ..logs.events import Event
 from ..redaction import one_line
 from ..redaction.guesses import mask_guesses
 from ..services.exits import Exit
+from ..services.restarts import STABLE_SECONDS
 from ..services.service import Service
 from .occurrences import UNKNOWN, Occurrence
 
@@ -34,6 +35,17 @@ class Reason(NamedTuple):
     sentence: str = ""
     finding: Finding | None = None
     heard: bool = False
+
+
+def streaks(crashes: Iterable[Occurrence]) -> list[list[Occurrence]]:
+    """One service's crashes, cut wherever the exit changes or a run lasted."""
+    found: list[list[Occurrence]] = []
+    for crash in crashes:
+        if found and found[-1][-1].exit == crash.exit and crash.at - found[-1][-1].at < STABLE_SECONDS:
+            found[-1].append(crash)
+        else:
+            found.append([crash])
+    return found
 
 
 def reason_for(

@@ -1,4 +1,4 @@
-"""What a supervisor's record says, before it is explained and folded into a timeline's entries."""
+"""The starts, stops and crashes in a service's runs, before they are explained and folded into a timeline's entries."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,9 +7,8 @@ from typing import Literal
 from attrs import evolve, field, frozen
 
 from ..diagnosis.findings import Finding
-from ..logs.lines import LogLine
 from ..services.exits import Exit
-from ..services.runs import LAST_WORDS_SECONDS, Run
+from ..services.runs import Run
 
 OccurrenceKind = Literal["started", "stopped", "crashed", "gave_up", "repair", "boot", "failing"]
 """The kinds of a timeline, and `failing`: a check found a service up, but not doing its job."""
@@ -17,8 +16,8 @@ OccurrenceKind = Literal["started", "stopped", "crashed", "gave_up", "repair", "
 UNKNOWN = "unknown"
 RESTARTED = "Its supervisor restarted it."
 GAVE_UP = "It was failing too often, so its supervisor stopped restarting it."
-ENDED = "It ended by itself, with no failure."
-ASKED_TO_STOP = "It was asked to stop."
+_ENDED = "It ended by itself, with no failure."
+_ASKED_TO_STOP = "It was asked to stop."
 _BLOCKED = "It was not started, because a service that it needs had failed."
 _TOGETHER = 10.0
 """Seconds within which one command gets to the next instance of a cluster."""
@@ -28,7 +27,7 @@ _TOGETHER = 10.0
 class Occurrence:
     """One thing that happened at `at`, in epoch seconds, or `count` times from then to `last`.
 
-    A supervisor gives the `service` by its name, which Nurse turns into a key. It is empty for the machine.
+    `service` is a key, or empty for the machine.
     Two crashes in one second can be alike in every field, so occurrences compare by identity.
     """
 
@@ -41,40 +40,17 @@ class Occurrence:
     detail: str = ""
     automatic: bool = False
     """Whether it is a start, or ends a run, with which the supervisor brought back a process that had died."""
+    requested: bool = False
+    """Whether it is a stop that somebody asked for. It is not stored."""
     exit: Exit | None = None
     run: Run | None = field(default=None, repr=False)
     """The run that it is part of, if it comes from a supervisor's record. It is not stored."""
-    began: float | None = None
-    """When the run that crashed began."""
     finding: Finding | None = field(default=None, repr=False)
     """What is behind its `cause`, where that is safe to show. It is not stored."""
-    handle: object = field(default=None, repr=False)
-    """Whatever its supervisor needs to find that run's output."""
 
     @property
     def last(self) -> float:
         return self.at if self.until is None else self.until
-
-    @property
-    def last_words_from(self) -> float:
-        """The earliest date of a line that can explain this crash."""
-        return max(self.began or 0, self.at - LAST_WORDS_SECONDS)
-
-
-@frozen(kw_only=True)
-class LogFile:
-    """The end of a file to which many runs have written, among them those that ended in `crashes`.
-
-    It is `dated` if nearly every line has a timestamp, and `complete` if nothing was cut off its beginning.
-    `modified` is when its last line was written or, if that has been `rotated` away, some time after.
-    """
-
-    lines: Sequence[LogLine]
-    crashes: Sequence[Occurrence]
-    modified: float
-    dated: bool = False
-    complete: bool = True
-    rotated: bool = False
 
 
 def occurrences_of(service: str, runs: Sequence[Run]) -> list[Occurrence]:
@@ -111,13 +87,13 @@ def _told_by(service: str, run: Run) -> Iterator[Occurrence]:
         )
     if run.ended is not None and run.ending == "crashed":
         how = evolve(run.exit or Exit(), at=None, evidence=())
-        yield event(at=run.ended, kind="crashed", exit=how, automatic=run.automatic, began=run.began, handle=run)
+        yield event(at=run.ended, kind="crashed", exit=how, automatic=run.automatic)
     elif run.ended is not None and run.ending == "stopped":
-        yield event(at=run.ended, kind="stopped", detail=ASKED_TO_STOP)
+        yield event(at=run.ended, kind="stopped", requested=True, detail=_ASKED_TO_STOP)
     elif run.ended is not None and run.ending == "finished" and run.ended >= (up_at or 0):
-        yield event(at=run.ended, kind="stopped", detail=ENDED)  # A oneshot is called started only once it is over.
+        yield event(at=run.ended, kind="stopped", detail=_ENDED)  # A oneshot is called started only once it is over.
     if run.gave_up_at is not None:
         cause, detail = ("dependency_unreachable", _BLOCKED) if run.blocked else (None, GAVE_UP)
         yield event(at=run.gave_up_at, kind="gave_up", cause=cause, detail=detail)
     if run.stopped_at is not None:
-        yield event(at=run.stopped_at, kind="stopped", detail=ASKED_TO_STOP)
+        yield event(at=run.stopped_at, kind="stopped", requested=True, detail=_ASKED_TO_STOP)
