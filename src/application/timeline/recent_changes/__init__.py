@@ -56,8 +56,8 @@ class RecentChanges:
         """The latest change to each thing that a service is made from, and `Sources.started`."""
         if self.host is None or diagnosis.service is None:
             return [], None
-        from .named_files import named_files
         from .search import Search
+        from .traces import named_files
 
         search = Search(self.survey, self.host)
         sources = search.sources(diagnosis.service)

@@ -18,8 +18,7 @@ from ....domain.timeline.values import Event, PriorChange
 from ....ports import Host
 from ....ports.supervisor import Sources
 from ...look.survey import Survey
-from .own_files import OwnFiles
-from .package_logs import read_package_changes
+from .traces import OwnFiles, read_package_changes
 
 _AT_ONCE = 8
 _TIME_LIMIT = 5.0

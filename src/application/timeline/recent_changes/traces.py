@@ -4,21 +4,26 @@ All its paths are dated in one read, each under a label that begins with what th
 files that read under the service's key, so a replay needs neither its command line nor its package.json.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from math import inf
 from posixpath import dirname, isabs, join, normpath
 
-from ....domain.redaction import one_line
+from ....domain.diagnosis.findings import Diagnosis, why_it_went_down
+from ....domain.redaction import one_line, redact
 from ....domain.services.observation import Program
 from ....domain.services.service import Service
-from ....domain.timeline.prior_changes import Trace
+from ....domain.timeline.checkouts import checkout, checkouts, commit_in, pointer_in, scrub_pointer, scrub_reflog
+from ....domain.timeline.packages import PackageChange, package_changes, scrub
+from ....domain.timeline.prior_changes import HORIZON, Trace
 from ....domain.timeline.scripts import runs_a_package, scripts_in, scripts_of_package
 from ....domain.timeline.values import ChangeKind
-from ....ports import Host, HostError
-from ....ports.host import reading
+from ....ports import Clock, Host, HostError
+from ....ports.host import FilesReadsByName, Scrub, Tail, reading
 from ....ports.prior_changes import PathDates, dates_of
 from ....ports.supervisor import Sources
-from .repositories import read_checkouts
 
 _LOCK_FILES = (
     *("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "deno.lock"),
@@ -37,6 +42,22 @@ _LEVELS = 5
 """The folders searched for a project's root, from the service's own up. `apps/api/dist/src` needs five."""
 _MANIFEST_LIMIT = 1 << 20
 _PATH_LENGTH = 120
+
+
+_WRITTEN_AT_WORK = r"^/(?:dev|proc|sys|var/log)/|\.(?:log|out|err|pid|lock|db|sqlite3?|rdb|csv|jsonl)$"
+_SETTINGS_OR_CODE = r"\.(?:conf|cnf|cfg|ini|toml|ya?ml|xml|properties|sh|py|[cm]?[jt]s|rb|php|pl|jar|env)$"
+_MOST_FILES = 500
+
+
+_REFLOG_BYTES = 32 << 10
+"""Some 200 lines of a reflog."""
+
+
+_PACKAGE_LOGS = ("/var/log/dpkg.log.1", "/var/log/dpkg.log", "/var/log/dnf.rpm.log", "/var/log/pacman.log")
+_APK_DATABASE = "/lib/apk/db/installed"
+"""apk 2 keeps no log, so only the time of its latest change is known."""
+_PACKAGE_LOG_BYTES = 2 << 20
+"""dpkg logs about 600 bytes for each package, so this holds the upgrade of a whole desktop."""
 
 
 class OwnFiles:
@@ -147,3 +168,81 @@ def _written_files(found: Mapping[str, PathDates]) -> Iterator[Trace]:
 
 def _shown(path: str) -> str:
     return one_line(path, _PATH_LENGTH)
+
+
+def named_files(host: Host, diagnosis: Diagnosis, sources: Sources, now: float) -> list[Trace]:
+    """The files in which a fix may lie, beyond a service's own: those that its command or its diagnosis names.
+
+    No path is shown, since it may be an argument. For that reason a recording holds none.
+    What was written during the present run may be its own work, and counts only if it is named like settings or code.
+    """
+    uptime = diagnosis.service.uptime_seconds if diagnosis.service else None
+    began = inf if uptime is None else now - uptime - 1
+    if isinstance(host, FilesReadsByName):
+        return []
+    subjects = {path: what for what, path in _paths(host, diagnosis, sources) if not re.search(_WRITTEN_AT_WORK, path)}
+    with suppress(HostError):
+        found = dates_of(host, {path: path for path in list(subjects)[:_MOST_FILES]}).found
+        return [
+            Trace("environment", subjects[path], "written", one.modified, one.touched)
+            for path, one in found.items()
+            if one.modified is not None
+            and ((one.touched or one.modified) < began or re.search(_SETTINGS_OR_CODE, path))
+        ]
+    return []
+
+
+def _paths(host: Host, diagnosis: Diagnosis, sources: Sources) -> Iterator[tuple[str, str]]:
+    service, finding = diagnosis.service, why_it_went_down(diagnosis)
+    is_here = service is not None and service.container is None
+    directory = (service.program.directory or "") if service and is_here else ""
+    for word in re.findall(r"[\w./@+-]+", " ".join(sources.command)):
+        if isabs(path := join(directory, word)):
+            yield "a file that its command names", path
+    if is_here and finding and finding.subject_kind == "path" and isabs(path := join(directory, finding.subject or "")):
+        yield "the file that its diagnosis names", path
+    for mount in sources.mounts:
+        yield "a file that is mounted into it", mount
+        with suppress(HostError):
+            inside = (name for name in host.listdir(mount) if re.search(_SETTINGS_OR_CODE, name))
+            yield from (("a file that is mounted into it", join(mount, name)) for name in inside)
+
+
+def read_checkouts(host: Host, marker: PathDates) -> list[Trace]:
+    """Which commits were checked out. git is not run, since a repository can configure it to run anything.
+
+    `marker` is a `.git`: the repository's folder or, in a worktree, a file that names it.
+    """
+
+    def read(name: str, path: str, scrub: Scrub = scrub_pointer) -> Tail:
+        return reading(host, "git", redact(marker.target), name).tail(path, limit=_REFLOG_BYTES, scrub=scrub)
+
+    with suppress(HostError):
+        folder = marker.target
+        if marker.modified is not None:
+            folder = join(dirname(folder), pointer_in(read("pointer", folder).text))
+        with suppress(HostError):
+            if moves := checkouts(read("reflog", f"{folder}/logs/HEAD", scrub_reflog).text):
+                return moves
+        # With the reflog turned off or expired, only the latest move has left a date.
+        head = tip = read("head", f"{folder}/HEAD")
+        if branch := pointer_in(head.text):
+            shared = f"{folder}/../.." if "/worktrees/" in folder else folder
+            tip = read("branch", f"{shared}/{branch}")
+        if commit := commit_in(tip.text):
+            return [checkout(commit, max(head.modified, tip.modified))]
+    return []
+
+
+def read_package_changes(host: Host, clock: Clock) -> list[PackageChange]:
+    """What the machine's package managers installed, upgraded or removed in the last week."""
+    since = clock.now() - HORIZON
+    changes = []
+    for path in _PACKAGE_LOGS:
+        with suppress(HostError):
+            log = host.tail(path, limit=_PACKAGE_LOG_BYTES, scrub=partial(scrub, since=since))
+            if log.modified >= since:
+                changes += package_changes(log.text, modified=log.modified, utc_offset=clock.utc_offset(), since=since)
+    with suppress(HostError):
+        changes.append(PackageChange(host.stat(_APK_DATABASE).modified, ""))
+    return changes
