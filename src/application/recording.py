@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
+from ..domain.moments import Span
 from ..domain.recorded import Recorded
 from .look.examination import recorded_outside
 from .look.inspecting import inspect, watched_by
-from .look.survey import Survey
-from .look.triage import Triage
 from .repair.effects import effects_of
-from .timeline.recent_changes import RecentChanges
+from .timeline import Chronicle
 
 
-def read_everything(survey: Survey, triage: Triage, *, include_system: bool, only: Sequence[str]) -> Recorded:
-    """The table, and for every service, or those named in `only`, its triage and its plans."""
+def read_everything(chronicle: Chronicle, *, include_system: bool, only: Sequence[str]) -> Recorded:
+    """The table, and for every service, or those named in `only`, its triage, its past and its plans."""
+    triage, survey, changes = chronicle.triage, chronicle.triage.survey, chronicle.changes
     table = survey.table(include_system=include_system)
     watched = watched_by(triage.inspectors)
     # A recording of the system's services may be replayed without asking for them, so they are skimmed either way.
@@ -25,8 +25,9 @@ def read_everything(survey: Survey, triage: Triage, *, include_system: bool, onl
     services = [survey.find(name)[0] for name in only] or [*table.services, *elsewhere]
     triage.each(services, MAX_LINES)
     diagnoses = triage.each(services)  # Fewer lines can give other findings, which look at other things.
-    changes = RecentChanges(survey, triage.machine[0] if triage.machine else None)
-    changes.noted(diagnoses)
+    changes.noted(list(map(chronicle.with_last_failure, diagnoses)))
+    for name in only or [""]:
+        chronicle.timeline(name or None, Span(), include_system=include_system)
     # A timeline also asks about services that are well again.
     changes.before([(service, triage.clock.now()) for service in services if service.restarts or service.last_exit])
     for service in services:

@@ -67,7 +67,7 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
     left_out = sorted({each.name for each in live.survey.supervisors.keys() - wiring.survey.supervisors.keys()})
     warnings = [f"{name} is not built in, so it cannot be recorded." for name in left_out]
     try:
-        recorded = read_everything(wiring.survey, wiring.triage(), include_system=include_system, only=only)
+        recorded = read_everything(wiring.chronicle(), include_system=include_system, only=only)
     except NurseError as error:
         raise NurseError(" ".join([error.problem, *warnings]), error.next_step, error.candidates) from error
     mask = triage.secrets.mask_for(*examined.table.services, *examined.outside)

@@ -9,17 +9,15 @@ from typing import Any, TypeVar, cast
 from attrs import evolve
 
 from ...domain.errors import NoTraceError, NurseError
-from ...domain.gaps import Gap
 from ...domain.health.probes.values import Answer, Probe
-from ...domain.logs.lines import MAX_LINES, Log
-from ...domain.logs.streams import LogStream, UnreadableStream
-from ...domain.logs.whole_log import LogAsStream
+from ...domain.logs.lines import Log
+from ...domain.logs.streams import LogStream
 from ...domain.redaction import redact
 from ...domain.repair.values import Effects, Footprint
 from ...domain.services.observation import Action
 from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...ports import Listing, Supervisor
+from ...ports import Listing, RunRecord, Supervisor
 from ...ports.host import (
     NOT_RECORDED,
     Caller,
@@ -172,9 +170,10 @@ class ProbeRecorder:
 
 
 class RecordedSupervisor(Supervisor):
-    """Always reads the whole table, so that one recorded reading answers for any name.
+    """A built-in supervisor on a Host that records or replays.
 
-    It gives no glimpses of logs: those are not masked, so they cannot be recorded.
+    It always reads the whole table, so that one recorded reading answers for any name. It takes no shortcut to many
+    logs at once, and reads no command line and no other service's secrets, since none of that could be scrubbed.
     """
 
     def __init__(self, inner: Supervisor) -> None:
@@ -202,9 +201,15 @@ class RecordedSupervisor(Supervisor):
         return self._inner.log(service, lines)
 
     def streams(self, service: Service) -> Sequence[LogStream]:
-        why = f"Only the recent lines that {self.name} gives here were searched. There may be more."
-        recent = LogAsStream(service, lambda one, lines: self.log(one, min(lines, MAX_LINES)))
-        return [recent, UnreadableStream(Gap(why=why, rules_out_ok=False))]
+        return self._inner.streams(service)
+
+    def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
+        try:
+            return self._inner.runs(since, until, named)
+        except NurseError as error:
+            if NOT_RECORDED in error.problem:
+                return None
+            raise
 
     def sources(self, service: Service) -> Sources:
         return self._inner.sources(service)

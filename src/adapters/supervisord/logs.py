@@ -4,7 +4,7 @@ The files are read directly, since the daemon's own tails fail on a colour code 
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -21,7 +21,6 @@ from ...domain.redaction import environment_mask, one_line, secret_arguments
 from ...domain.services.facts import Fact
 from ...domain.services.service import Service
 from ...ports import Holding, Host
-from ...ports.host import reading
 from ..logfiles.stream import FileStream, configured_streams
 from ..machine.presence import is_missing
 from ..machine.processes import environment_of
@@ -36,7 +35,7 @@ _NO_ERRORS = "Its error output is not kept in a file, so only what it prints to 
 
 def streams_of(service: Service) -> list[LogStream]:
     """What it wrote and, if it could not be started, what supervisord says of that."""
-    handle, streams = handle_of(service), _output(service, merged_name="output")
+    handle, streams = handle_of(service), _output(service)
     if error := handle.process.not_spawned:
 
         def read(*_: object) -> Log:
@@ -49,10 +48,7 @@ def streams_of(service: Service) -> list[LogStream]:
 def crash_streams(look: DaemonLook, process: ProcessInfo) -> Sequence[LogStream]:
     """Its files, with that of its errors first."""
     handle = ProgramHandle(look, process, look.daemon.config.section_of(process.group, process.name))
-    try:
-        mask, files = _mask_when_needed(handle), reversed([*look.log_files(process).items()])
-    except NurseError:
-        return ()
+    mask, files = cache(partial(_mask, handle)), reversed([*look.log_files(process).items()])
     return [
         FileStream(look.daemon.host, look.clock, path, name=name, mask=mask, runs=RunBounds()) for name, path in files
     ]
@@ -92,16 +88,16 @@ def holdings(host: Host, places: Places) -> list[Holding]:
     return found
 
 
-def _output(service: Service, *, merged_name: str = "stdout") -> list[LogStream]:
+def _output(service: Service) -> list[LogStream]:
     """Its files, and a stream that cannot be read for the output that is kept in none."""
     handle = handle_of(service)
-    look, mask, runs = handle.look, _mask_when_needed(handle), _bounds(service)
+    look, mask, runs = handle.look, cache(partial(_mask, handle)), _bounds(service)
     streams: list[LogStream] = [
         FileStream(
             look.daemon.host,
             look.clock,
             path,
-            name=merged_name if _merges_streams(handle) else name,
+            name="output" if _merges_streams(handle) else name,
             mask=mask,
             runs=runs,
             if_missing=_deleted(service, path) if service.state == "running" else None,
@@ -113,15 +109,6 @@ def _output(service: Service, *, merged_name: str = "stdout") -> list[LogStream]
     if _loses_errors(handle):
         streams.append(UnreadableStream(Gap(why=_NO_ERRORS, rules_out_ok=False)))
     return streams or [UnreadableStream(_in_no_file(service))]
-
-
-def _mask_when_needed(handle: ProgramHandle) -> Callable[[], Mask]:
-    """For a recording it is worked out at once, and may raise: that scrubs under a lock which its reads also take."""
-    host = handle.look.daemon.host
-    if reading(host) is host:
-        return cache(partial(_mask, handle))
-    mask = _mask(handle)
-    return lambda: mask
 
 
 def _mask(handle: ProgramHandle) -> Mask:

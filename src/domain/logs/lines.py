@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from attrs import evolve, field, frozen
@@ -42,15 +42,21 @@ class LogLine:
     run: RunLabel = "unknown"
 
 
+def masked_by_stream(texts: Sequence[str], streams: Sequence[str]) -> list[str]:
+    """Mask the secrets that span lines of one stream. A line of another stream in their midst would disguise them."""
+    own = defaultdict(list)
+    for text, stream in zip(texts, streams, strict=True):
+        own[stream].append(text)
+    masked = {stream: iter(mask_across_lines(lines)) for stream, lines in own.items()}
+    return [next(masked[stream]) for stream in streams]
+
+
 def _masked_across_lines(lines: Iterable[LogLine]) -> tuple[LogLine, ...]:
-    """Mask the secrets that span lines of one stream, before a diagnosis takes those lines apart."""
+    """This is done before a diagnosis takes the lines apart."""
     lines = tuple(lines)
-    streams = defaultdict(list)
-    for line in lines:
-        streams[line.stream].append(line.text)
-    masked = {stream: iter(mask_across_lines(texts)) for stream, texts in streams.items()}
+    texts = masked_by_stream([line.text for line in lines], [line.stream for line in lines])
     return tuple(
-        line if (text := next(masked[line.stream])) == line.text else evolve(line, text=text) for line in lines
+        line if text == line.text else evolve(line, text=text) for line, text in zip(lines, texts, strict=True)
     )
 
 

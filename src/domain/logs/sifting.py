@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from ..moments import Span
 from ..redaction import MASK, mask_across_lines, redact, shorten
 from .folding import Repeat, without_stamp
+from .lines import masked_by_stream
 from .pages import Page, When, whole_words
 
 WIDTH = 1000
@@ -52,6 +53,7 @@ class Sieve:
         lines = self._within_limit(page.lines)
         if not (numbers := self._candidates(lines)):
             return
+        lines = masked_by_stream(lines, page.streams) if len(set(page.streams)) > 1 else lines
         around = [*map(_ends, above), *lines, *map(_ends, below)]
         part = slice(len(above), len(above) + len(lines))
         if not (page.streams or self._text) and (flood := self._flood(around, page, stream)):
