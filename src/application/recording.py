@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
+from ..domain.logs.whole_log import recent_log
 from ..domain.moments import Span
 from ..domain.recorded import Recorded
 from .look.examination import recorded_outside
@@ -31,6 +32,8 @@ def read_everything(chronicle: Chronicle, *, include_system: bool, only: Sequenc
     # A timeline also asks about services that are well again.
     changes.before([(service, triage.clock.now()) for service in services if service.restarts or service.last_exit])
     for service in services:
+        with suppress(NurseError):  # A diagnosis may have needed only one instance's.
+            recent_log(survey.supervisors[service.id.owner].streams(service), MAX_LINES)
         for action in service.actions:
             with suppress(NurseError):
                 effects_of(survey, service, action)

@@ -1,13 +1,11 @@
 """Wires the hosts in config.toml to ssh. Nothing here is loaded for a file that has none."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import evolve
 
-from ..adapters.config.file import load_config
-from ..adapters.config.host_settings import HostEntry, usable_hosts
+from ..adapters.config.file import HostEntry, read_config
 from ..adapters.ssh import link
 from ..application.hosts.fleet import Fleet
 from ..application.hosts.remote import Remote
@@ -18,12 +16,10 @@ from ..version import __version__
 
 def fleet_in(folder: Path, clock: Clock, patience: float | None) -> Fleet | None:
     """The hosts in the config.toml of `folder`, or None if it surely has none. `patience` is as in `Fleet`."""
-    entries: Mapping[str, HostEntry | NurseError] | None
     try:
-        entries = load_config(folder).hosts
+        entries = read_config(folder).other_hosts()
     except NurseError as error:
-        if (entries := usable_hosts(folder / "config.toml", error)) is None:
-            return Fleet({}, error)
+        return Fleet({}, error)
 
     def link_to(name: str, entry: HostEntry) -> link.SshLink:
         seconds = min(entry.timeout_seconds, patience or entry.timeout_seconds)

@@ -103,7 +103,7 @@ def _wired(
     policy: "domain.Policy | None" = None,
     pause: Callable[[float], None] | None = None,
 ) -> Wiring:
-    supervisors = [RecordedSupervisor(supervisor) for supervisor in supervisors_on(host, recording.clock, locate)]
+    supervisors = [RecordedSupervisor(one, recording.clock) for one in supervisors_on(host, recording.clock, locate)]
     return Wiring(
         supervisors, host=host, clock=recording.clock, policy=policy, recording=recording, pause=pause, probes=probes
     )

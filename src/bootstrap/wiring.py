@@ -30,7 +30,7 @@ from .settings import may_have_hosts, probe_settings
 if TYPE_CHECKING:
     from ..adapters.config.file import Config
     from ..adapters.recording.file import Recording
-    from ..adapters.rules.rulebook import Rulebook
+    from ..adapters.rules.rulebook import RuleFiles
     from ..application.alerts.muting import Mutes
     from ..application.alerts.scheduling import Scheduling
     from ..application.alerts.sending import Alerts
@@ -313,11 +313,11 @@ class Wiring:
         except NurseError:
             return {}  # What needed it will be unknown, as it is live.
 
-    def _open_rules(self) -> "Rulebook":
+    def _open_rules(self) -> "RuleFiles":
         from ..adapters.rules.files import operator_tables
-        from ..adapters.rules.rulebook import Rulebook
+        from ..adapters.rules.rulebook import RuleFiles
 
-        return Rulebook(lambda: self._recorded_rules or operator_tables(self.folder))
+        return RuleFiles(lambda: self._recorded_rules or operator_tables(self.folder))
 
     def _lineage(self) -> Lineage:
         from ..adapters.machine.processes import own_lineage

@@ -1,8 +1,10 @@
 """Named JSON documents that keep what one look saw for the next."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol
+
+from ..domain.errors import NurseError
 
 
 class Snapshots(Protocol):
@@ -13,4 +15,7 @@ class Snapshots(Protocol):
         """
 
     def peek(self, name: str) -> Mapping[str, Any]:
-        """The document as last stored, read with no lock or write. It is empty if absent, damaged or unreadable."""
+        """The document as last stored, or an empty one. A store that can read it with no lock or write should."""
+        with suppress(NurseError), self.edit(name) as document:
+            return dict(document)
+        return {}

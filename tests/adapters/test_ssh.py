@@ -10,7 +10,7 @@ from itertools import islice
 import pytest
 
 from agent_nurse import __version__
-from agent_nurse.adapters.config.host_settings import HostEntry
+from agent_nurse.adapters.config.file import HostEntry
 from agent_nurse.adapters.ssh import command
 from agent_nurse.adapters.ssh.archive import build_archive
 from agent_nurse.adapters.ssh.link import SshLink

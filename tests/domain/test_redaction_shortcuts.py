@@ -13,7 +13,7 @@ from agent_nurse.domain.redaction.settings_files import process_variables
 WORDS = """api web worker disk network service socket Started Stopping app: App [ ] systemd systemd[1]: [systemd-run]
 .service .log .pid out error exited id:3 /bin/backup /usr/bin/x the could not be read 3000 123456789 é 日本 ٣٣٣٣٣٣٣ İ
 password token key auth pin code= Bearer basic bot MEDIA: identified by postgres:// @ @tcp( sqlplus hooks.slack.com/a/
-redis-cli mysql curl -a -p -u --user --password --key -----BEGIN PRIVATE KEY----- sk pk rk gsk xai pplx tskey glpat
+redis-cli mysql curl -a -p -u --user --password --key -----BEGIN sk PRIVATE KEY----- pk rk gsk xai pplx tskey glpat
 xoxb xapp ghp gho ghu ghs ghr github_pat hf npm whsec r8 dop_v1 shpat AIza ya29 SG GOCSPX hvs eyJ AKIA ASIA"""
 JOINTS = ["", "", " ", " ", " ", "-", "_", ".", ":", "=", "/", ",", "'", '"', " - ", "\n"]
 ALPHABETS = [string.ascii_lowercase, "0123456789abcdef", "ABCD2345", string.ascii_letters + string.digits, "aé9_-+/"]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agent_nurse.adapters.rules.files import builtin_rules
-from agent_nurse.adapters.rules.rulebook import Rulebook
+from agent_nurse.adapters.rules.rulebook import RuleFiles
 from agent_nurse.domain.diagnosis.diagnose import diagnose
 from agent_nurse.domain.diagnosis.screening import Screening
 from agent_nurse.domain.logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, Log, LogLine
@@ -104,7 +104,7 @@ def test_many_services_with_one_error_hide_none_of_each_others():
 
 def test_an_operators_rule_makes_suspects():
     jam = {"cause": "jam", "explanation": "Jam.", "remediation": "Clear it.", "while_running": True}
-    with closing(Rulebook(lambda: {"jam.toml": jam | {"patterns": [{"match": r"tray \d is stuck"}]}})) as book:
+    with closing(RuleFiles(lambda: {"jam.toml": jam | {"patterns": [{"match": r"tray \d is stuck"}]}})) as book:
         stuck, free = dated("WARN tray 2 is stuck", times=3), dated("tray two is stuck", times=3)
         assert suspected(free, stuck, rules=book.rules()) == [1]
 

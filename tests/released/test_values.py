@@ -23,6 +23,7 @@ MEMBERS = {
     "Approver": "",
     "Reviewer": "",
 }
+WITH_A_DEFAULT = {"peek"}
 
 API = Service(name="api", supervisor="own", state="errored")
 WORDS = {"cause": "mine", "severity": "warning", "confidence": 0.7, "explanation": "Why.", "remediation": "How."}
@@ -92,7 +93,7 @@ def test_names(name):
 def test_a_port_asks_for_no_more_than_it_did(name):
     port = getattr(ports, name)
     members = {*dir(port), *getattr(port, "__annotations__", ())}
-    assert {member for member in members if not member.startswith("_")} == set(MEMBERS[name].split())
+    assert {member for member in members if not member.startswith("_")} - WITH_A_DEFAULT == set(MEMBERS[name].split())
     type("Mine", (port,), {member: lambda *_: None for member in [*MEMBERS[name].split(), "__call__"]})()
 
 

@@ -28,9 +28,9 @@ def channels_in(folder: Path | None) -> list[Channel]:
     """Raises NurseError if config.toml may be meant to set some, and they cannot be read."""
     if folder is None or not os.path.lexists(folder / "config.toml"):
         return []
-    from ..config.notify_settings import usable_notify
+    from ..config.file import read_config
 
-    notify = usable_notify(folder)
+    notify = read_config(folder).channels()
     seconds = notify.timeout_seconds
     numbered = {url.strip(): number for number, url in enumerate(notify.urls, 1)}
     commands: list[Channel] = [CommandChannel(notify.command, seconds)] if notify.command else []

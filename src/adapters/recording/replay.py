@@ -17,7 +17,7 @@ from ...domain.repair.values import Effects, Footprint
 from ...domain.services.observation import Action
 from ...domain.services.runs import Run
 from ...domain.services.service import Service
-from ...ports import Listing, RunRecord, Supervisor
+from ...ports import Clock, Listing, RunRecord, Supervisor
 from ...ports.host import (
     NOT_RECORDED,
     Caller,
@@ -41,6 +41,8 @@ from .file import Call, Failure, RecordedProbes, Recording
 T = TypeVar("T")
 _LOG = logging.getLogger(__name__)
 
+_RECORDED_PAST = 2 * 86400
+"""Seconds of each supervisor's record that a recording holds."""
 _FROM_A_RECORDING = (
     "This plan is from a recording, which holds no cooldowns, config.toml or command lines. On the machine it may "
     "be refused, or take more down."
@@ -176,8 +178,8 @@ class RecordedSupervisor(Supervisor):
     logs at once, and reads no command line and no other service's secrets, since none of that could be scrubbed.
     """
 
-    def __init__(self, inner: Supervisor) -> None:
-        self._inner = inner
+    def __init__(self, inner: Supervisor, clock: Clock) -> None:
+        self._inner, self._clock = inner, clock
         self.name, self.scope, self.label = inner.name, inner.scope, inner.label
         self.yields_names, self.optional_suffix = inner.yields_names, inner.optional_suffix
 
@@ -204,12 +206,15 @@ class RecordedSupervisor(Supervisor):
         return self._inner.streams(service)
 
     def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
+        """One reading serves for any time and name, too."""
+        now = self._clock.now()
         try:
-            return self._inner.runs(since, until, named)
+            record = self._inner.runs(now - _RECORDED_PAST, now)
         except NurseError as error:
             if NOT_RECORDED in error.problem:
                 return None
             raise
+        return record and evolve(record, whole_since=max(record.whole_since, now - _RECORDED_PAST))
 
     def sources(self, service: Service) -> Sources:
         return self._inner.sources(service)

@@ -55,7 +55,7 @@ _OUT_OF_TIME = (
 )
 
 
-class Rulebook:
+class RuleFiles:
     """Loads the rules when they are first asked for, and is the `Matcher` of the operator's.
 
     Threads may share one. It must be closed.

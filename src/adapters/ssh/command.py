@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from hashlib import sha256
 
-from ..config.host_settings import HostEntry
+from ..config.file import HostEntry
 
 COPY = ".local/share/agent-nurse/nurse.pyz"
 """Where `nurse hosts install` puts nurse, under the home of the user who logs in."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...domain.hosts.values import upgrade_step
 from ...domain.redaction import excerpt, one_line
-from ..config.host_settings import HostEntry
+from ..config.file import HostEntry
 from .command import NOT_FOUND, finds_the_copy
 
 _SSH_FAILED = 255

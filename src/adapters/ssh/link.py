@@ -15,7 +15,7 @@ from attrs import frozen
 from ...domain.hosts.messages import MARKER
 from ...domain.redaction import excerpt, one_line
 from ...ports.hosts import LinkError
-from ..config.host_settings import HostEntry
+from ..config.file import HostEntry
 from ..machine.children import STDERR_KEPT, Child
 from ..store.documents import parse_json
 from . import command

@@ -1,11 +1,9 @@
 """Finds supervisord's configuration: where the operator says, where a running daemon has it, or in the usual places."""
 
-from contextlib import suppress
-
 from ...domain.errors import NoTraceError, NurseError
 from ...domain.redaction import one_line
 from ...ports import Host, HostError
-from ...ports.host import reading
+from .client.sockets import SET_IT, bound_sockets
 
 USUAL = (
     "/etc/supervisor/supervisord.conf",
@@ -13,7 +11,6 @@ USUAL = (
     "/usr/local/etc/supervisord.conf",
     "/opt/homebrew/etc/supervisord.conf",
 )
-SET_IT = "set `config` under [supervisord] in config.toml"
 
 Places = tuple[str, ...]
 """Configuration files, the likeliest first."""
@@ -40,20 +37,6 @@ def find_places(host: Host, configured: str | None) -> Places:
     raise NoTraceError(
         "No supervisord is running, and none is set up in a usual place.", f"If yours is elsewhere, {SET_IT}."
     )
-
-
-def bound_sockets(host: Host) -> list[str]:
-    """The Unix sockets that may be a daemon's, which binds its socket under a name that ends in its PID."""
-    with suppress(HostError):
-        table = reading(host, "supervisord", "sockets").tail("/proc/net/unix", limit=4 << 20, scrub=_likely_sockets)
-        return _likely_sockets(table.text).split()
-    return []
-
-
-def _likely_sockets(table: str) -> str:
-    paths = (line.rpartition(" ")[2] for line in table.split("\n") if " /" in line)
-    likely = (one for one in paths if one[:1] == "/" and ("supervisor" in one or one.rpartition(".")[2].isdecimal()))
-    return "\n".join(f" {path}" for path in likely)
 
 
 def _may_exist(host: Host, path: str) -> bool:

@@ -13,7 +13,6 @@ from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...domain.services.service import Service
 from ...domain.services.table import Table
-from ...ports.peeking import PeeksAtSnapshots
 from ..look.counters import COUNTERS
 from ..look.survey import Survey
 
@@ -99,4 +98,4 @@ class Mutes:
 
     def _peek(self, name: str) -> Mapping[str, Any]:
         snapshots = self._survey.snapshots
-        return snapshots.peek(name) if isinstance(snapshots, PeeksAtSnapshots) else {}
+        return snapshots.peek(name)

@@ -16,7 +16,6 @@ from ...domain.services.facts import Fact
 from ...domain.services.identity import SupervisorId, split_key
 from ...domain.services.service import Service, with_each_part
 from ...ports import Snapshots, Supervisor
-from ...ports.peeking import PeeksAtSnapshots
 
 SEEN_UP = "seen_up"
 """The snapshot. It gives "up" for each such key, or "ended" once a check has found it ended unasked."""
@@ -49,7 +48,7 @@ class SeenUp:
 
     def judged(self, services: Sequence[Service]) -> list[Service]:
         """The services, of which those that have ended unasked are now problems."""
-        seen = self.snapshots.peek(SEEN_UP) if isinstance(self.snapshots, PeeksAtSnapshots) else {}
+        seen = self.snapshots.peek(SEEN_UP)
 
         def has_ended(service: Service) -> bool:
             return any(_is_at_rest(one) and one.key in seen for one in service.instances or (service,))

@@ -122,7 +122,8 @@ class _Explainer:
             words = self._words_in(stream, unexplained, crashes) if unexplained else {}
             for crash in unexplained:
                 if crash.run and (said := words.get(crash.run)):
-                    reason = self._reason(crash, said, masked=stream.knows_its_secrets)
+                    masked = all(one.knows_its_secrets for one in self._streams_of(account, crash))
+                    reason = self._reason(crash, said, masked=masked)
                     if reason.cause != UNKNOWN or not self._read[crash].heard:
                         self._read[crash] = reason
 

@@ -82,7 +82,7 @@ class LogStream(ABC):
     """Which of a cluster's processes writes to it, if only one does."""
     runs: RunBounds = RunBounds()
     knows_its_secrets: bool = True
-    """False for a deleted service's stream. Its lines then give a crash's cause, but are never quoted."""
+    """False for a deleted service's stream. Its runs then get a cause, but none of their lines is quoted."""
 
     @abstractmethod
     def pages(self, span: Span, lines: int | None = None) -> Iterator[Page]:

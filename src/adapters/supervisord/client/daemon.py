@@ -15,9 +15,10 @@ from ....domain.redaction import one_line, redact, shown_name
 from ....ports import Host, HostError
 from ....ports.host import Request, Scrub, ask, reading, real_path
 from ...machine.presence import is_missing
-from ..presence import SET_IT, Places
+from ..presence import Places
 from .config import SupervisordConfig, read_config
 from .discovery import running_with
+from .sockets import SET_IT
 
 _READ_TIMEOUT = 5.0
 _REPLY_LIMIT = 16 << 20

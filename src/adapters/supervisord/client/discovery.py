@@ -9,7 +9,7 @@ from ....domain.errors import NurseError
 from ....ports import Host, HostError
 from ....ports.host import dates_of, reading, real_path
 from ...machine.processes import command_lines, environment_of
-from ..presence import SET_IT, bound_sockets
+from .sockets import SET_IT, bound_sockets
 
 _DEFAULT = "supervisord.conf"
 _MOST_DAEMONS = 8

@@ -355,7 +355,7 @@ def _records(text: str, keys: Sequence[str]) -> Iterator[dict[str, str]]:
     for line in text.split("\n"):
         try:
             record = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             continue  # The entry that the output cap cut through.
         if isinstance(record, dict) and str(record.get(_TIME)).isdecimal():
             yield {key: _text(record[key]) for key in keys if record.get(key) is not None}
