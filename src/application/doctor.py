@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
-from ..domain.health.probes.values import Entry
+from ..domain.health.probes import Entry
 from ..domain.quantities import first_few
 from ..domain.redaction import one_line
 from ..domain.services import names
 from ..domain.services.table import Table
-from .look.probe_owners import ambiguity, best_matches, could_name, matches
+from .look.inspectors.probes import ambiguity, best_matches, could_name, matches
 from .look.survey import Survey
 from .look.triage import Rulebook
 

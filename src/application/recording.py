@@ -9,7 +9,7 @@ from ..domain.logs.whole_log import recent_log
 from ..domain.moments import Span
 from ..domain.recorded import Recorded
 from .look.examination import recorded_outside
-from .look.inspecting import inspect, watched_by
+from .look.inspectors import inspect, watched_by
 from .repair.effects import effects_of
 from .timeline import Chronicle
 

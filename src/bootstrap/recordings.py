@@ -36,7 +36,7 @@ def record(live: Wiring, path: AnyPath, *, include_system: bool, only: Sequence[
     """Save what the built-in supervisors show on the `live` machine, with what a replay needs of its state."""
     from ..adapters.rules.files import operator_tables
     from ..application.look.examination import examine
-    from ..application.look.machine.inspector import PROCESSES
+    from ..application.look.inspectors.machine import PROCESSES
     from ..application.recording import read_everything
 
     host, folder, probes = live.host, live.folder, live.probes()

@@ -8,7 +8,7 @@ from ..domain.gaps import Gap
 
 if TYPE_CHECKING:
     from ..adapters.config.file import Config
-    from ..domain.health.probes.values import Settings
+    from ..domain.health.probes import Settings
 
 
 def location(folder: Path | None, supervisor: str) -> str | None:
@@ -22,7 +22,7 @@ def probe_settings(folder: Path) -> "Settings | None":
     config = _config(folder)
     if config is None or not (config.services or config.problem):
         return None
-    from ..domain.health.probes.values import Settings
+    from ..domain.health.probes import Settings
 
     step = "Correct it, then run `nurse doctor`."
     fault = Gap(what="config.toml", why=config.problem, next_step=step) if config.problem else None

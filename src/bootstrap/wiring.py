@@ -42,10 +42,9 @@ if TYPE_CHECKING:
     from ..application.timeline import Chronicle
     from ..application.timeline.recent_changes import RecentChanges
     from ..domain.alerts.messages import Letter, Message
-    from ..domain.health.probes.values import Settings
+    from ..domain.health.probes import Settings
     from ..domain.moments import Span
-    from ..ports.inspector import Inspector
-    from ..ports.probes import ProbeRunner
+    from ..ports.inspector import Inspector, ProbeRunner
 
     Probes = tuple[Settings, ProbeRunner]
 
@@ -127,8 +126,8 @@ class Wiring:
 
     def _inspectors(self) -> "list[Inspector]":
         from ..adapters.machine.process_table import HostProcesses
-        from ..application.look.machine.inspector import MachineInspector
-        from ..application.look.unfinished_restarts import UnfinishedRestarts
+        from ..application.look.inspectors.machine import MachineInspector
+        from ..application.look.inspectors.unfinished_restarts import UnfinishedRestarts
 
         inspectors: list[Inspector] = []
         if self.host is not None and self._sees_processes:
@@ -137,7 +136,7 @@ class Wiring:
                 MachineInspector(host=self.host, processes=processes, snapshots=self._snapshots, clock=self.clock)
             )
         if (probes := self.probes()) is not None:
-            from ..application.look.probing import ProbeInspector
+            from ..application.look.inspectors.probes import ProbeInspector
 
             (settings, run), host = probes, self.host or LocalHost()
             inspectors.append(
@@ -152,7 +151,7 @@ class Wiring:
         if (settings := probe_settings(self.folder)) is None:
             return None
         from ..adapters.probes.local import try_probe
-        from ..application.look.probe_tries import run_probes
+        from ..application.look.inspectors.probes import run_probes
 
         return settings, partial(run_probes, try_probe, SystemClock())
 

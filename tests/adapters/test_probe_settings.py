@@ -10,7 +10,7 @@ import pytest
 from agent_nurse import Nurse, NurseError
 from agent_nurse.adapters.config.file import load_config, read_config
 from agent_nurse.bootstrap.settings import location
-from agent_nurse.domain.health.probes.values import Heartbeat
+from agent_nurse.domain.health.probes import Heartbeat
 from support.box import ROOT
 from support.fakes import FakeSupervisor, service
 

@@ -10,6 +10,7 @@ from agent_nurse.application.look import examination
 from agent_nurse.domain import Fact, Gap
 from agent_nurse.domain.health.inspection import Inspection, Signs
 from agent_nurse.ports import Exit, Glimpse, Listing, Log, LogLine, RestartRate
+from agent_nurse.ports.inspector import Inspector
 from agent_nurse.presentation.news import cause_of, headline
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
 
@@ -27,13 +28,13 @@ class System(FakeSupervisor):
         return Listing(tuple(one for one in self.services().services if one.problem or one.name in also))
 
 
-class Box:
+class Box(Inspector):
     def __init__(self, state, monkeypatch):
         self.clock, self.pm2, self.system, self.seen = FakeClock(), FakeSupervisor(service()), System(), Signs()
         self.nurse = Nurse([self.pm2, self.system], clock=self.clock, state_dir=state, policy=Policy())
-        monkeypatch.setattr(self.nurse._wiring, "_inspectors", lambda: [self.inspect])
+        monkeypatch.setattr(self.nurse._wiring, "_inspectors", lambda: [self])
 
-    def inspect(self, services, *, whole):
+    def __call__(self, services, *, whole):
         seen = self.seen() if callable(self.seen) else self.seen
         return Inspection(signs={one.key: seen for one in services if one.supervisor == "pm2"})
 

@@ -21,7 +21,7 @@ from ..store.files import MAX_TOML_BYTES, read_file, why_unreadable
 from ..store.streams import LimitError
 
 if TYPE_CHECKING:
-    from ...domain.health.probes.values import Entry
+    from ...domain.health.probes import Entry
 
 T = TypeVar("T")
 

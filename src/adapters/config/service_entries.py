@@ -6,7 +6,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from attrs import field, fields_dict, frozen
 
-from ...domain.health.probes.values import GRACE_SECONDS, TIMEOUT_SECONDS, Entry, Heartbeat, Probe
+from ...domain.health.probes import GRACE_SECONDS, TIMEOUT_SECONDS, Entry, Heartbeat, Probe
 from ...domain.loading import LoadError, Must, between, load
 from ...domain.redaction import one_line
 from ...domain.services.names import as_shown

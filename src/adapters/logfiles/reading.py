@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ...domain.logs.pages import Mask
 from ...domain.redaction import redact_lines
-from ...ports.host import Host, HostError, Scrub
-from ...ports.logs import ReadsFileParts
+from ...ports.host import Host, HostError, ReadsFileParts, Scrub
 from .rotation import OTHER_PACKING
 
 BLOCK_BYTES = 128 << 10

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ...background import NoThreadError
 from ...domain.redaction import redact
 from ...ports.host import Caller, Dates, FileInfo, FilePart, HostError, Output, Reply, Request, Scrub, Space, Tail
-from . import files, unix_http
+from . import files, unix_sockets
 from .children import STDERR_KEPT, Child
 
 T = TypeVar("T")
@@ -54,11 +54,11 @@ class LocalHost:
         self, path: str, request: str, *, timeout: float, limit: int, complete: Callable[[bytes], bool], scrub: Scrub
     ) -> str:
         logged = f"exchange with {path}"
-        return _ask(path, logged, lambda: unix_http.exchange(path, request, timeout, limit, complete))
+        return _ask(path, logged, lambda: unix_sockets.exchange(path, request, timeout, limit, complete))
 
     def request(self, path: str, request: Request, *, timeout: float, limit: int, scrub: Scrub) -> Reply:
         logged = f"{request.method} {request.target} on {path}"
-        return _ask(path, logged, lambda: unix_http.http(path, request, timeout, limit))
+        return _ask(path, logged, lambda: unix_sockets.http(path, request, timeout, limit))
 
     def tail(self, path: str, *, limit: int, scrub: Scrub = redact) -> Tail:
         return _on_disk(path, lambda: files.tail(path, limit))

@@ -11,10 +11,9 @@ from attrs import Factory, asdict, field, frozen
 
 from ...domain import loading
 from ...domain.errors import NurseError
-from ...domain.health.probes.values import Answer, Settings, without_targets
+from ...domain.health.probes import Answer, Settings, without_targets
 from ...domain.redaction import one_line, with_stand_ins
-from ...ports.host import Caller, FileInfo, Output, Reply, Space, Tail
-from ...ports.prior_changes import Dates
+from ...ports.host import Caller, Dates, FileInfo, Output, Reply, Space, Tail
 from ..machine.clock import StoppedClock
 from ..store.documents import parse_json
 from ..store.files import write_private

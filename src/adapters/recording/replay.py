@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from attrs import evolve
 
 from ...domain.errors import NoTraceError, NurseError
-from ...domain.health.probes.values import Answer, Probe
+from ...domain.health.probes import Answer, Probe
 from ...domain.logs.lines import Log
 from ...domain.logs.streams import LogStream
 from ...domain.redaction import redact
@@ -21,6 +21,7 @@ from ...ports import Clock, Listing, RunRecord, Supervisor
 from ...ports.host import (
     NOT_RECORDED,
     Caller,
+    Dates,
     FileInfo,
     Host,
     HostError,
@@ -31,11 +32,10 @@ from ...ports.host import (
     Space,
     Tail,
     ask,
+    dates_of,
 )
-from ...ports.prior_changes import Dates, dates_of
-from ...ports.probes import ProbeRunner
+from ...ports.inspector import ProbeRunner
 from ...ports.supervisor import Sources
-from ..machine import path_dates
 from .file import Call, Failure, RecordedProbes, Recording
 
 T = TypeVar("T")
@@ -115,7 +115,7 @@ class ReplayHost:
         return self._answer(("stat", path), lambda host: host.stat(path), lambda info: info)
 
     def dates(self, paths: Mapping[str, str]) -> Dates:
-        return self._answer(("dates", *paths.values()), lambda host: dates_of(host, paths), path_dates.scrubbed)
+        return self._answer(("dates", *paths.values()), lambda host: dates_of(host, paths), Dates.scrubbed)
 
     def space(self, path: str) -> Space:
         return self._answer(("space", path), lambda host: host.space(path), lambda space: space)

@@ -25,7 +25,7 @@ from ...domain.services.names import spellings
 from ...domain.services.service import Service, Verdict, worst_first
 from ...domain.services.table import Table, Unread
 from ...ports.supervisor import Glimpses
-from .inspecting import inspect, watched_by
+from .inspectors import inspect, watched_by
 from .survey import Reading, Survey
 from .triage import Rulebook, Triage
 

@@ -8,8 +8,8 @@ from ...domain.logs.search import search
 from ...domain.moments import Span
 from ...domain.redaction import printable
 from ...domain.services.service import Service
-from .inspecting import inspect
-from .probing import ProbeInspector
+from .inspectors import inspect
+from .inspectors.probes import ProbeInspector
 from .survey import warnings_about
 from .triage import Triage
 

@@ -23,10 +23,9 @@ from ...domain.redaction import mask_across_lines
 from ...domain.services.service import Service
 from ...ports import Clock, Host
 from ...ports.inspector import Inspector
-from ...ports.sockets import Sockets
-from .checks.context import CheckContext
-from .checks.run import checked
-from .inspecting import inspect
+from ...ports.processes import Sockets
+from .checks import CheckContext, checked
+from .inspectors import inspect
 from .other_logs import with_other_logs
 from .peers import peer_in, possible_rivals, with_peer
 from .secrets import Secrets, masked_log

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
-from ..health.processes.commands import AS_ANOTHER_USER
+from ..health.roles import AS_ANOTHER_USER
 
 Options = Sequence[tuple[str, str]]
 

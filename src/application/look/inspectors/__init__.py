@@ -40,7 +40,7 @@ def inspect(
 
 def watched_by(inspectors: Sequence[Inspector]) -> frozenset[str]:
     """The names of the system's services that are to be looked at although they are up and out of scope."""
-    return frozenset(name for one in inspectors if hasattr(one, "watched") for name in one.watched())
+    return frozenset(name for one in inspectors for name in one.watched())
 
 
 def _ask(inspector: Inspector, services: Sequence[Service], whole: bool) -> Inspection:

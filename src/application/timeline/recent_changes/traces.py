@@ -21,8 +21,7 @@ from ....domain.timeline.prior_changes import HORIZON, Trace
 from ....domain.timeline.scripts import runs_a_package, scripts_in, scripts_of_package
 from ....domain.timeline.values import ChangeKind
 from ....ports import Clock, Host, HostError
-from ....ports.host import FilesReadsByName, Scrub, Tail, reading
-from ....ports.prior_changes import PathDates, dates_of
+from ....ports.host import FilesReadsByName, PathDates, Scrub, Tail, dates_of, reading
 from ....ports.supervisor import Sources
 
 _LOCK_FILES = (

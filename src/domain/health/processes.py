@@ -8,7 +8,7 @@ anything about the unit.
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...services.observation import ProcessScope
+from ..services.observation import ProcessScope
 
 PM2_DAEMON = "PM2 v"
 """How the name of a pm2 daemon begins."""

@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from ....domain.diagnosis.findings import Check, Finding
-from ....domain.diagnosis.judging import LOCAL_ADDRESS
-from ....domain.health.disks import mount_of
-from ....domain.health.processes import PM2_DAEMON, Listening
-from ....domain.quantities import size
-from ....domain.redaction import one_line
-from ....domain.services.service import Service
-from ....ports import Host, HostError
-from ....ports.host import FileInfo, Space
-from ....ports.processes import Sockets
-from ..inspectors.disks import Mounts
+from ...domain.diagnosis.findings import Check, Finding
+from ...domain.diagnosis.judging import LOCAL_ADDRESS
+from ...domain.health.disks import mount_of
+from ...domain.health.processes import PM2_DAEMON, Listening
+from ...domain.quantities import size
+from ...domain.redaction import one_line
+from ...domain.services.service import Service
+from ...ports import Host, HostError
+from ...ports.host import FileInfo, Space
+from ...ports.processes import Sockets
+from .inspectors.disks import Mounts
 
 _SCRIPT_BYTES = 256 << 10
 _FULL_BYTES = 64 << 20

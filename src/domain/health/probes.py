@@ -13,13 +13,13 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from ...commands import argument
-from ...gaps import Gap
-from ...quantities import duration
-from ...redaction import one_line
-from ...services.facts import Fact
-from ...services.service import Service
-from ..inspection import Signs
+from ..commands import argument
+from ..gaps import Gap
+from ..quantities import duration
+from ..redaction import one_line
+from ..services.facts import Fact
+from ..services.service import Service
+from .inspection import Signs
 
 SECONDS_BETWEEN_TRIES = 1.0
 MOST_TRIES = 3

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from ...ports.host import Dates
-
-scrubbed = Dates.scrubbed

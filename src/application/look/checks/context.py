@@ -1,5 +1,0 @@
-"""Moved."""
-
-from . import CheckContext
-
-__all__ = ["CheckContext"]

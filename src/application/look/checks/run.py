@@ -1,5 +1,0 @@
-"""Moved."""
-
-from . import checked
-
-__all__ = ["checked"]

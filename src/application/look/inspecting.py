@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspectors import inspect, watched_by
-
-__all__ = ["inspect", "watched_by"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from ..inspectors.machine import PROCESSES, MachineInspector
-
-__all__ = ["PROCESSES", "MachineInspector"]

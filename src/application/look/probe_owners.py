@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspectors.probes import ambiguity, best_matches, could_name, matches
-
-__all__ = ["ambiguity", "best_matches", "could_name", "matches"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspectors.probes import run_probes
-
-__all__ = ["run_probes"]

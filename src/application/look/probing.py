@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspectors.probes import ProbeInspector
-
-__all__ = ["ProbeInspector"]

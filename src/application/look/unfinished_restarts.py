@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspectors.unfinished_restarts import UnfinishedRestarts
-
-__all__ = ["UnfinishedRestarts"]

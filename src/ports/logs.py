@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .host import FilePart, ReadsFileParts
-
-__all__ = ["FilePart", "ReadsFileParts"]

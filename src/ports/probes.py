@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .inspector import ProbeRunner
-
-__all__ = ["ProbeRunner"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .processes import Sockets
-
-__all__ = ["Sockets"]
