@@ -17,7 +17,7 @@ from .domain.advice import PROGRAM, Reader
 from .domain.diagnosis.findings import Diagnosis
 from .domain.errors import NurseError
 from .domain.logs.lines import DEFAULT_LINES, EXCERPT_LINES, SAVED_LOG_LINES
-from .domain.repair.values import Plan, Record, Repair, Request
+from .domain.repair.values import Plan, Record, Repair, RepairRequest
 from .domain.services.table import Table
 from .ports import Approver, AsyncApprover, Clock, Host, Ledger, Supervisor
 
@@ -255,7 +255,7 @@ class Nurse:
 
     def briefing(self) -> "domain.PendingNews | None":
         """The news since an agent's last session, not yet counted as told. None if config.toml turns it off."""
-        from .application.alerts.notice import gather_news
+        from .application.alerts.gathering import gather_news
 
         if not self._wiring.config().session_briefing:
             return None
@@ -305,7 +305,7 @@ class Nurse:
             there = self._wiring.repairs_on(remote)
             repair = there.run(name, action, asked_by, confirm=confirm, approver=approver, progress=progress)
         else:
-            request = Request(service, action, asked_by)
+            request = RepairRequest(service, action, asked_by)
             repair = self._wiring.repairs().run(request, confirm=confirm, approver=approver, progress=progress)
         return self._told(repair)
 

@@ -31,9 +31,9 @@ if TYPE_CHECKING:
     from ..adapters.config.file import Config
     from ..adapters.recording.file import Recording
     from ..adapters.rules.rulebook import RuleFiles
+    from ..application.alerts.checks import Alerts
     from ..application.alerts.muting import Mutes
     from ..application.alerts.scheduling import Scheduling
-    from ..application.alerts.sending import Alerts
     from ..application.hosts.fleet import Fleet
     from ..application.hosts.remote import Remote
     from ..application.hosts.repairs import RemoteRepairs
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from ..application.repair.repairs import Repairs
     from ..application.timeline import Chronicle
     from ..application.timeline.recent_changes import RecentChanges
-    from ..domain.alerts.messages import Letter, Message
+    from ..domain.alerts.notifications import Letter, Message
     from ..domain.health.probes import Settings
     from ..domain.moments import Span
     from ..ports.inspector import Inspector, ProbeRunner
@@ -189,8 +189,8 @@ class Wiring:
         from ..adapters.notify.channels import channels_in
         from ..adapters.store.outbox import SqliteOutbox
         from ..adapters.store.spare import SparedSnapshots
-        from ..application.alerts.queueing import Queue
-        from ..application.alerts.sending import HOSTS_SECONDS, Alerts
+        from ..application.alerts.checks import HOSTS_SECONDS, Alerts
+        from ..application.alerts.queueing import AlertQueue
 
         def word(message: "Message") -> "Letter":
             from ..presentation.alerts import Wording
@@ -199,7 +199,7 @@ class Wiring:
 
         return Alerts(
             triage=self.triage(),
-            queue=Queue(SparedSnapshots(self._snapshots, self.folder), SqliteOutbox(self.folder)),
+            queue=AlertQueue(SparedSnapshots(self._snapshots, self.folder), SqliteOutbox(self.folder)),
             channels=partial(channels_in, self.folder),
             word=word,
             lineage=self._lineage,

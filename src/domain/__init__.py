@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from ..lazy import export_lazily
 
 if TYPE_CHECKING:
-    from .alerts.changes import Change
-    from .alerts.delivery import Delivery, Receipt
+    from .alerts.changes import Change, News, PendingNews
     from .alerts.mutes import Mute
-    from .alerts.news import News, PendingNews
+    from .alerts.notifications import Delivery, Receipt
     from .alerts.schedule import AlertSetup, SetupOutcome
     from .diagnosis.diagnose import rank_findings
     from .diagnosis.findings import Candidate, Check, Diagnosis, Factor, Finding, Severity
@@ -121,10 +120,10 @@ __all__ = [
 export_lazily(
     globals(),
     {
-        ".alerts.delivery": "Delivery Receipt",
+        ".alerts.notifications": "Delivery Receipt",
         ".alerts.mutes": "Mute",
         ".alerts.schedule": "AlertSetup SetupOutcome",
-        ".alerts.changes": "Change",
+        ".alerts.changes": "Change News PendingNews",
         ".diagnosis.diagnose": "rank_findings",
         ".diagnosis.findings": "Severity Candidate Check Diagnosis Factor Finding",
         ".diagnosis.rules": "RuleSet",
@@ -134,7 +133,6 @@ export_lazily(
         ".hosts.values": "HostCount HostStatus Installation",
         ".services.identity": "Naming Scope ServiceId SupervisorId",
         ".logs.excerpt": "Excerpt ExcerptLine",
-        ".alerts.news": "News PendingNews",
         ".recorded": "Recorded",
         ".redaction": "one_line redact",
         ".repair.guards": "Policy check_cooldown check_guards",

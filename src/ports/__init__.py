@@ -10,11 +10,10 @@ from ..domain.services.facts import Fact
 from ..domain.services.restarts import RestartHistory, RestartRate
 from ..domain.services.runs import Run
 from ..domain.services.service import Service
-from .approver import Approver, AsyncApprover
+from .callbacks import Approver, AsyncApprover, AsyncReviewer, Reviewer
 from .clock import Clock
 from .host import Caller, FileInfo, Host, HostError, Output, Space, Tail
 from .ledger import Ledger
-from .reviewer import AsyncReviewer, Reviewer
 from .snapshots import Snapshots
 from .supervisor import Holding, Listing, RunRecord, Sources, Supervisor
 

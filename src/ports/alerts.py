@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
-from ..domain.alerts.messages import Letter
-from ..domain.alerts.reports import Alert
+from ..domain.alerts.notifications import Alert, Letter
 from ..domain.errors import NurseError
 from .snapshots import Snapshots
 

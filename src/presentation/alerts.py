@@ -11,8 +11,7 @@ from datetime import datetime, timedelta, timezone
 from attrs import frozen
 
 from ..domain.advice import PROGRAM, Reader
-from ..domain.alerts.messages import Incident, Letter, Message, Standing
-from ..domain.alerts.reports import Report
+from ..domain.alerts.notifications import Incident, Letter, Message, ProblemReport, Standing
 from ..domain.alerts.watch import Kind
 from ..domain.commands import argument
 from ..domain.quantities import duration, first_few
@@ -158,7 +157,7 @@ class Wording:
             return f"crashed{f' at {since}' * dated}{times} and came back"
         return f"is {'' if standing.failures else 'still '}{state}{f' since {since}' * dated}"
 
-    def _next_step(self, incident: Incident, report: Report) -> str:
+    def _next_step(self, incident: Incident, report: ProblemReport) -> str:
         key = argument(report.subject)
         if all(one.recovered_at is not None or one.report.is_up_again for one in incident.members):
             step = "Nothing, if it stays up. You will be told when it counts as recovered."

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..domain.advice import SHELL, Reader
+from ..domain.alerts.changes import News
 from ..domain.alerts.mutes import Mute
-from ..domain.alerts.news import News
 from ..domain.alerts.watch import SETTLE_SECONDS, Kind
 from .results import Json, iso_time
 from .status import mute_words
 
 if TYPE_CHECKING:
-    from ..domain.alerts.delivery import Delivery
+    from ..domain.alerts.notifications import Delivery
 
 _WORDS: dict[Kind, str] = {
     "down": "is down",

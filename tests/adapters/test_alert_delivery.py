@@ -17,8 +17,7 @@ from agent_nurse.adapters.notify.channels import channels_in
 from agent_nurse.adapters.store import outbox, snapshots, spare
 from agent_nurse.adapters.store.database import Database
 from agent_nurse.bootstrap.settings import location
-from agent_nurse.domain.alerts.messages import messages_for
-from agent_nurse.domain.alerts.reports import Alert, Report
+from agent_nurse.domain.alerts.notifications import Alert, ProblemReport, messages_for
 from agent_nurse.entrypoints.cli.main import main
 from agent_nurse.presentation.alerts import Wording
 from support.box import ROOT
@@ -225,7 +224,7 @@ def test_a_full_outbox_keeps_the_last_word_on_each_subject(state, monkeypatch):
     monkeypatch.setattr(outbox, "KEEP_ROWS", 3)
     store = outbox.SqliteOutbox(state)
     store.update(
-        [Alert(report=Report(subject=name, kind="down", since=0), at=at) for at, name in enumerate("abbbb")], ()
+        [Alert(report=ProblemReport(subject=name, kind="down", since=0), at=at) for at, name in enumerate("abbbb")], ()
     )
     assert [one.at for one in store.alerts()] == [0, 3, 4]
 
@@ -295,7 +294,9 @@ def test_a_service_that_keeps_incidents_drops_no_message(url, tone, mocker):
 
 
 def test_advice_keeps_its_brackets():
-    report = Report(subject="pm2:api", kind="down", since=0, next_step="Free space (`df -h` shows it), or (`du`).")
+    report = ProblemReport(
+        subject="pm2:api", kind="down", since=0, next_step="Free space (`df -h` shows it), or (`du`)."
+    )
     (message,) = messages_for([Alert(report=report, at=0, news="down")], 0, after_an_outage=False, warning="")
     assert "Free space (`df -h` shows it), or (`du`)." in Wording("web1", 0).letter(message).text
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from agent_nurse import Nurse, NurseError
-from agent_nurse.application.alerts import notice, sending
+from agent_nurse.application.alerts import checks, gathering
 from agent_nurse.application.hosts import fleet
 from agent_nurse.domain import Exit
 from agent_nurse.entrypoints.cli.main import main
@@ -292,8 +292,8 @@ def test_an_install_succeeds_only_if_the_host_then_answers(hosts, state, monkeyp
 def test_a_host_that_hangs_holds_up_no_alert_and_is_told_in_the_end(nurse, own, hosts, state, tmp_path, monkeypatch):
     inbox, released = Inbox(tmp_path), threading.Event()
     write_hosts(state, {name: {"ssh": name} for name in hosts}, f"[notify]\ncommand = {json.dumps(inbox.command)}")
-    monkeypatch.setattr(notice, "_HOSTS_HEAD_START", 1)
-    monkeypatch.setattr(sending, "HOSTS_SECONDS", 2)
+    monkeypatch.setattr(gathering, "_HOSTS_HEAD_START", 1)
+    monkeypatch.setattr(checks, "HOSTS_SECONDS", 2)
     hosts["web2"].tamper = lambda request, message: released.wait() and message
     own.put(crashed("db"))
     try:

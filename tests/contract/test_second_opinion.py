@@ -10,7 +10,7 @@ import pytest
 
 from agent_nurse import AsyncSecondOpinion, NurseError, SecondOpinion, ToolCall
 from agent_nurse.domain.stalls import advice
-from agent_nurse.domain.stalls.failures import failure_summary
+from agent_nurse.domain.stalls.advice import failure_summary
 
 BOOM = ToolCall(tool="build", args={"target": "private-argument"}, result="private-result", failed=True)
 PASSING = "".join(f"tests/test_{n}.py::test_error_{n} PASSED [ {n}%]\n" for n in range(40))

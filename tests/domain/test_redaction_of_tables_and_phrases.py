@@ -3,9 +3,9 @@
 import pytest
 
 from agent_nurse.domain.redaction import redact, redact_lines, with_stand_ins
-from agent_nurse.domain.redaction.guesses import mask_guesses
 from agent_nurse.domain.redaction.known import worth_sharing
 from agent_nurse.domain.redaction.settings_files import file_variables
+from agent_nurse.domain.redaction.shapes import mask_guesses
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_nurse import StallDetector, ToolCall
-from agent_nurse.domain.stalls.children import child_failed
+from agent_nurse.domain.stalls.detector import child_failed
 from agent_nurse.domain.stalls.hashing import result_hash
 from agent_nurse.domain.stalls.routes import Leader, answered_by_peer, choose_route, not_independent, parse_routes
 

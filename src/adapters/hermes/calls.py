@@ -9,12 +9,10 @@ from typing import Any
 from attrs import evolve
 
 from ...domain.redaction import excerpt
-from ...domain.stalls.advice import FAILURE_LIMIT, is_a_task, task_text
+from ...domain.stalls.advice import FAILURE_LIMIT, as_object, is_a_task, task_text
 from ...domain.stalls.calls import ToolCall
-from ...domain.stalls.children import child_failed
-from ...domain.stalls.failures import as_object
+from ...domain.stalls.detector import Stuck, Trail, child_failed
 from ...domain.stalls.hashing import call_hash, result_hash, text_of
-from ...domain.stalls.trail import Stuck, Trail
 from .hooks import Recent
 
 _STUBBED = ("read_file", "search_files")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from attrs import asdict
 
-from ...domain.alerts.messages import Letter
+from ...domain.alerts.notifications import Letter
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
 from ...ports.alerts import Channel

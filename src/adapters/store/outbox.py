@@ -12,7 +12,7 @@ from sqlite3 import Connection
 from attrs import asdict
 
 from ...background import Background
-from ...domain.alerts.reports import Alert
+from ...domain.alerts.notifications import Alert
 from ...domain.errors import NurseError
 from ...domain.loading import load
 from ...ports.alerts import AlertsLostError

@@ -9,16 +9,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...background import side_by_side
-from ...domain.alerts.delivery import Receipt
-from ...domain.alerts.messages import Letter, Message, messages_for
 from ...domain.alerts.mutes import is_muted
-from ...domain.alerts.reports import Alert, owed_to
+from ...domain.alerts.notifications import Alert, Letter, Message, Receipt, messages_for, owed_to
 from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.quantities import duration
 from ...ports import Clock
 from ...ports.alerts import Channel
-from .queueing import Attempt, Queue
+from .queueing import AlertQueue, Attempt
 
 HOW_TO_SET_A_CHANNEL = (
     'Add one to config.toml in the state folder: under [notify], command = ["hermes", "send", "--to", "telegram"] '
@@ -37,7 +35,7 @@ _SCHEDULE_THEM = "`nurse alerts setup` makes it run by itself."
 class Courier(NamedTuple):
     """Delivers the alerts in `queue`. `word` gives a message's text."""
 
-    queue: Queue
+    queue: AlertQueue
     word: Callable[[Message], Letter]
     clock: Clock
 
@@ -83,7 +81,9 @@ class Courier(NamedTuple):
         return Receipt(channel=channel.label, sent=len(messages))
 
 
-def examine_delivery(queue: Queue, read_channels: Callable[[], Sequence[Channel]], now: float) -> Iterator[DoctorItem]:
+def examine_delivery(
+    queue: AlertQueue, read_channels: Callable[[], Sequence[Channel]], now: float
+) -> Iterator[DoctorItem]:
     """Doctor's items on whether checks run and each channel works, if alerts are in use. It sends nothing."""
     try:
         channels = read_channels()

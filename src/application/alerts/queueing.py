@@ -13,7 +13,7 @@ from typing import Any, Literal
 from attrs import Factory, asdict, define, evolve, frozen
 
 from ...domain.alerts.mutes import is_muted
-from ...domain.alerts.reports import Alert, Problem, owed_to
+from ...domain.alerts.notifications import Alert, Problem, owed_to
 from ...domain.errors import NurseError
 from ...domain.loading import LoadError, load
 from ...ports.alerts import AlertsLostError, LastingSnapshots, Outbox
@@ -74,7 +74,7 @@ def has_waiting_alerts(snapshot: dict[str, Any]) -> bool:
         return state.backlog or bool(state.unfiled)
 
 
-class Queue:
+class AlertQueue:
     """The alerts that wait to be sent, as one run sees them. Its channels may mark their alerts side by side."""
 
     def __init__(self, snapshots: LastingSnapshots, outbox: Outbox) -> None:

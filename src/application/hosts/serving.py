@@ -38,7 +38,7 @@ from ..look.survey import Survey
 if TYPE_CHECKING:
     from ...domain.logs.excerpt import Excerpt
     from ...domain.timeline.values import Timeline
-    from ..alerts.notice import Remember
+    from ..alerts.gathering import Remember
     from ..look.triage import Triage
     from ..repair.repairs import Repairs
 
@@ -136,7 +136,7 @@ class Server:
 
         It feeds this machine's timeline, and counts nothing as told: the controller does that.
         """
-        from ..alerts.notice import needs_of, take_look  # A list needs none of the code of alerts.
+        from ..alerts.gathering import needs_of, take_look  # A list needs none of the code of alerts.
 
         reading = self.survey.start_reading(include_system=include_system)
         look, diagnoses, crashes = take_look(self.triage(), reading, self.muted(), self.remember)
@@ -160,7 +160,7 @@ class Server:
             case "plan":
                 return repairs.plan(request.service, request.action)
             case "propose":
-                asked = values.Request(request.service, request.action, asked_by)
+                asked = values.RepairRequest(request.service, request.action, asked_by)
                 return repairs.run(asked, confirm=False, approver=None, progress=None)
             case "renew":
                 return repairs.renew(request.token, asked_by)

@@ -7,8 +7,7 @@ from attrs import evolve, frozen
 from ...domain.errors import NurseError
 from ...domain.repair import guards
 from ...domain.repair.guards import Policy
-from ...domain.repair.unfinished import unfinished_restart
-from ...domain.repair.values import Lineage, Plan, Refusal, Stamp
+from ...domain.repair.values import Lineage, Plan, Refusal, Stamp, unfinished_restart
 from ...domain.services.identity import ServiceId
 from ...domain.services.names import former_keys, passed_over
 from ...domain.services.service import Service

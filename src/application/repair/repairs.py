@@ -11,8 +11,7 @@ from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line
-from ...domain.repair.unfinished import NOT_FINISHED
-from ...domain.repair.values import Deed, Outcome, Plan, Record, Refusal, Repair, Request
+from ...domain.repair.values import NOT_FINISHED, Deed, Outcome, Plan, Record, Refusal, Repair, RepairRequest
 from ...domain.repair.verdict import with_aftermath
 from ...domain.services.table import Table
 from ...ports import Approver, Clock, Ledger
@@ -47,7 +46,9 @@ class Repairs:
             raise NurseError(verdict.refusal.reason, verdict.refusal.next_step)
         return self._with_token(verdict.plan)
 
-    def run(self, request: Request, *, confirm: bool, approver: Approver | None, progress: Progress | None) -> Repair:
+    def run(
+        self, request: RepairRequest, *, confirm: bool, approver: Approver | None, progress: Progress | None
+    ) -> Repair:
         """Plan a repair. With `confirm`, also ask the approver and make it."""
         verdict = self.planner.assess(request.service, request.action)
         if isinstance(verdict, Refused):
@@ -59,7 +60,7 @@ class Repairs:
     def carry_out(self, token: str, asked_by: str, *, approver: Approver | None, progress: Progress | None) -> Repair:
         """Make the repair that `token` stands for. Once there is someone to ask, it is spent whatever comes of it."""
         if approver is None:
-            return _result(Request("", "", asked_by), None, "denied", NO_APPROVER.reason, NO_APPROVER.next_step)
+            return _result(RepairRequest("", "", asked_by), None, "denied", NO_APPROVER.reason, NO_APPROVER.next_step)
         found = self._redeem(token, asked_by)
         return found if isinstance(found, Repair) else self._ask_and_act(*found, approver, progress)
 
@@ -70,7 +71,7 @@ class Repairs:
 
     def deny(self, plan: Plan, asked_by: str) -> Repair:
         """Record a person's no to a plan that is waiting, and spend its token. A late no changes nothing."""
-        request = Request(plan.service.key, plan.action, asked_by)
+        request = RepairRequest(plan.service.key, plan.action, asked_by)
         try:
             if plan.token is not None:
                 self._spend(plan.token)
@@ -78,17 +79,17 @@ class Repairs:
             return _result(request, plan, "refused", f"This plan is no longer waiting. {error.problem}", None)
         return self._decline(request, "denied", NO, plan)
 
-    def _proposed(self, request: Request, plan: Plan) -> Repair:
+    def _proposed(self, request: RepairRequest, plan: Plan) -> Repair:
         step = "Nothing has changed. To go ahead, ask again with confirm; a person must then approve."
         return _result(request, self._with_token(plan), "planned", f"Would {plan.summary}", step)
 
-    def _redeem(self, token: str, asked_by: str) -> tuple[Request, Plan] | Repair:
+    def _redeem(self, token: str, asked_by: str) -> tuple[RepairRequest, Plan] | Repair:
         """What `token` stands for, if every guard still agrees, or else the refusal."""
         try:
             deed = self._spend(token)
         except NurseError as error:
-            return _result(Request("", "", asked_by), None, "refused", error.problem, error.next_step)
-        request, verdict = Request(deed.service.key, deed.action, asked_by), self._assess_again(deed)
+            return _result(RepairRequest("", "", asked_by), None, "refused", error.problem, error.next_step)
+        request, verdict = RepairRequest(deed.service.key, deed.action, asked_by), self._assess_again(deed)
         if isinstance(verdict, Refused):
             return self._decline(request, "refused", verdict.refusal, verdict.plan)
         return request, verdict.plan
@@ -105,7 +106,7 @@ class Repairs:
         return self.tokens.spend(token, self.survey.supervisors)
 
     def _ask_and_act(
-        self, request: Request, plan: Plan, approver: Approver | None, progress: Progress | None
+        self, request: RepairRequest, plan: Plan, approver: Approver | None, progress: Progress | None
     ) -> Repair:
         if denial := ask(approver, plan):
             return self._decline(request, "denied", denial, plan)
@@ -139,7 +140,7 @@ class Repairs:
         reason = f"The definitions were reloaded, and nothing else was done. {verdict.refusal.reason}"
         return evolve(verdict, refusal=evolve(verdict.refusal, reason=reason))
 
-    def _decline(self, request: Request, outcome: Outcome, refusal: Refusal, plan: Plan | None) -> Repair:
+    def _decline(self, request: RepairRequest, outcome: Outcome, refusal: Refusal, plan: Plan | None) -> Repair:
         """Record a refusal or a denial. It stands even if it cannot be recorded."""
         result = _result(request, plan, outcome, refusal.reason, refusal.next_step)
         _LOG.info("%s %s: %s. %s", result.action, result.service, outcome, refusal.reason)
@@ -150,7 +151,7 @@ class Repairs:
                 return evolve(result, warnings=(*result.warnings, f"This was not recorded. {error}"))
         return result
 
-    def _act(self, request: Request, allowed: Allowed, before: Table, progress: Progress | None) -> Repair:
+    def _act(self, request: RepairRequest, allowed: Allowed, before: Table, progress: Progress | None) -> Repair:
         plan = allowed.plan
         try:
             reservation = self.ledger.reserve(
@@ -184,7 +185,7 @@ class Repairs:
             return evolve(result, warnings=(*result.warnings, f"The outcome was not recorded. {error}"))
         return result
 
-    def _record(self, request: Request, result: Repair) -> Record:
+    def _record(self, request: RepairRequest, result: Repair) -> Record:
         return record_of(result, f"{self.user}, {request.asked_by}", self.clock.now())
 
 
@@ -218,7 +219,7 @@ def ask(approver: Approver | None, plan: Plan) -> Refusal | None:
     return None if answer is True else NO
 
 
-def _result(request: Request, plan: Plan | None, outcome: Outcome, reason: str, next_step: str | None) -> Repair:
+def _result(request: RepairRequest, plan: Plan | None, outcome: Outcome, reason: str, next_step: str | None) -> Repair:
     return Repair(
         service=plan.service.name if plan else one_line(request.service, 80),
         action=one_line(request.action, 40),

@@ -3,6 +3,8 @@
 One look serves two readers. A person who runs a check is told of a requested stop at once, and alerts are patient.
 Nothing is told of a muted subject; when the mute ends, whatever is then wrong is.
 
+A `Change` with what explains it is `News`.
+
 Each other host has watches of its own. So while it is silent, nothing of its services changes.
 """
 
@@ -11,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from attrs import Attribute, Factory, asdict, define, evolve, field, frozen
 
+from ..diagnosis.findings import Diagnosis, Finding, why_it_went_down
 from ..gaps import Gap
 from ..loading import LoadError, load
 from ..services.identity import split_key
@@ -275,3 +278,47 @@ def _dump(state: _AllWatches) -> dict[str, Any]:
         return field.name == "format" or (value != field.default and value != [])
 
     return asdict(state, filter=is_worth_storing)
+
+
+@frozen
+class News:
+    """A change, with the `finding` that says why the service went down and the line of `evidence` that best shows it.
+
+    Either is None where it is not known. Without `diagnosed` there was no time to look for them.
+    """
+
+    change: Change
+    finding: Finding | None
+    evidence: str | None
+    diagnosed: bool = True
+
+
+Deliver = Callable[[Sequence[News]], object]
+
+
+class PendingNews:
+    """News that has been gathered, which is the slow part, but does not count as told until `tell` is called."""
+
+    def __init__(self, _tell: Callable[[Deliver | None], tuple[News, ...]]) -> None:
+        self._tell = _tell
+
+    def tell(self, deliver: Deliver | None = None) -> tuple[News, ...]:
+        """The news, which now counts as told. It is first given to `deliver`; if that raises, it is still news."""
+        return self._tell(deliver)
+
+
+def news_of(change: Change, diagnosis: Diagnosis | None, crash: Finding | None = None) -> News:
+    """Explain a change. `crash` is the latest on its supervisor's record, for one that its row no longer shows."""
+    if change.kind in ("crashed", "flapping", "gone") and crash and not (diagnosis and diagnosis.last_failure):
+        return News(change, crash, crash.first_evidence)
+    if diagnosis is None or change.kind in ("recovered", "unverified"):
+        return News(change, None, None, diagnosed=False)
+    ongoing = diagnosis.findings[0] if change.kind == "failing" and diagnosis.findings else None
+    finding = ongoing or why_it_went_down(diagnosis)
+    is_about_the_present = finding is None or finding in diagnosis.findings
+    if diagnosis.key_line and is_about_the_present and diagnosis.is_unexplained:
+        return News(change, finding, diagnosis.key_line)
+    lines = finding.evidence if finding else diagnosis.last_lines[::-1]
+    # The supervisor's own lines come last, and say less than the service's.
+    own = [line for line in lines if finding or not (change.service and change.service.name in line)]
+    return News(change, finding, next(iter(own or lines), None))

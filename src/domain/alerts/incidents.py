@@ -15,10 +15,9 @@ from ..diagnosis.findings import Diagnosis
 from ..gaps import Gap
 from ..services.identity import host_of, split_key
 from ..services.service import Service
-from .changes import Change, Look, Trouble
+from .changes import Change, Look, News, Trouble, news_of
 from .mutes import is_muted
-from .news import News, news_of
-from .reports import Alert, Problem, Report
+from .notifications import Alert, Problem, ProblemReport
 from .roots import Blame, address_in, find_roots, is_knock_on
 from .watch import GOOD_NEWS
 
@@ -72,11 +71,11 @@ def raise_alerts(before: Sequence[Problem], checked: Checked) -> tuple[list[Aler
     return alerts, [Problem(report=one, told=told[key]) for key, one in reports.items() if key in checked.unresolved]
 
 
-def _report(subject: str, last: Report | None, news: News | None, checked: Checked) -> Report:
+def _report(subject: str, last: ProblemReport | None, news: News | None, checked: Checked) -> ProblemReport:
     """The present report of a subject. A recovery keeps the `last`, and an old problem takes this check's diagnosis."""
     look, diagnosis = checked.look, checked.diagnoses.get(subject)
     if news is not None and _has_recovered(news):
-        return last or Report(subject=subject, kind=news.change.kind, since=look.at)
+        return last or ProblemReport(subject=subject, kind=news.change.kind, since=look.at)
     if news is not None:
         # A stop that was waited out began before the check that tells of it.
         waited = checked.unresolved.get(subject) if last is None and news.change.kind in ("down", "gone") else None
@@ -96,7 +95,7 @@ def _report(subject: str, last: Report | None, news: News | None, checked: Check
     return evolve(last, kind=kind)
 
 
-def _of_its_host(report: Report, look: Look) -> Report:
+def _of_its_host(report: ProblemReport, look: Look) -> ProblemReport:
     """Adjust a report from another host: its next step is taken there, and its localhost and sockets are its own."""
     name = report.subject.partition("/")[0]
     if (seen := (look.hosts or {}).get(name)) is None:
@@ -109,13 +108,13 @@ def _of_its_host(report: Report, look: Look) -> Report:
     return evolve(report, address=f"{name}/{report.address}") if is_its_own else report
 
 
-def _from_news(news: News, seen: float) -> Report:
+def _from_news(news: News, seen: float) -> ProblemReport:
     change, finding, evidence = news.change, news.finding, news.evidence or ""
     service = change.service
     # The last exit dates the failure only of a service that has not run since.
     ended = service.last_exit.at if service and service.last_exit and change.kind in ("down", "crashed") else None
     unreachable = finding is not None and finding.cause == UNREACHABLE and finding.subject_kind != "unit"
-    return Report(
+    return ProblemReport(
         subject=change.subject,
         kind=change.kind,
         since=min(ended or seen, seen),
@@ -130,8 +129,8 @@ def _from_news(news: News, seen: float) -> Report:
 
 
 def _in_incidents(
-    reports: Mapping[str, Report], news: Mapping[str, News], services: Mapping[str, Service], checked: Checked
-) -> dict[str, Report]:
+    reports: Mapping[str, ProblemReport], news: Mapping[str, News], services: Mapping[str, Service], checked: Checked
+) -> dict[str, ProblemReport]:
     """The reports with their roots. What has recovered stays in the incident that it was in."""
     ailing = [one for one in reports.values() if not _has_recovered(news.get(one.subject))]
     knock_ons = sorted(filter(is_knock_on, ailing), key=lambda one: one.subject not in news)
@@ -139,7 +138,7 @@ def _in_incidents(
     if len(reports) > 1:
         for subject in [key for key in needs if key in services][:_MOST_ASKED]:
             needs[subject] += checked.needs(services[subject])
-    machines: dict[str | None, list[Report]] = {}
+    machines: dict[str | None, list[ProblemReport]] = {}
     for one in ailing:
         host = host_of(one.subject)
         machines.setdefault(host, []).append(evolve(one, address=one.address.removeprefix(f"{host}/")))
@@ -161,7 +160,9 @@ def _blamed(subject: str, diagnosis: Diagnosis | None) -> list[str]:
     return [f"{split_key(subject)[0]}:{one.subject}" for one in findings if one.subject_kind == "unit"]
 
 
-def _under_its_root(report: Report, links: Mapping[str, Blame], reports: Mapping[str, Report]) -> Report:
+def _under_its_root(
+    report: ProblemReport, links: Mapping[str, Blame], reports: Mapping[str, ProblemReport]
+) -> ProblemReport:
     """The report with the root at the end of its chain of blame. Where blame goes in a circle, the first by name is."""
     path, guessed = [report.subject], False
     while (link := links.get(path[-1])) is not None and link.root not in path:
@@ -173,6 +174,6 @@ def _under_its_root(report: Report, links: Mapping[str, Blame], reports: Mapping
     return evolve(report, root="" if root == report.subject else root, guessed=guessed)
 
 
-def _needs_a_reminder(report: Report, service: Service | None) -> bool:
+def _needs_a_reminder(report: ProblemReport, service: Service | None) -> bool:
     """Whether a problem is worth a daily reminder. A requested stop is not, nor what this check could not see."""
     return report.kind in ("unreadable", "flapping") or (service is not None and service.problem)

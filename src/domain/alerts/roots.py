@@ -21,7 +21,7 @@ from ..diagnosis.findings import CLEAN_STOP
 from ..diagnosis.judging import LOCAL_ADDRESS
 from ..services.identity import split_key
 from ..services.service import Service
-from .reports import Report
+from .notifications import ProblemReport
 
 # Each server's default port, and the words for it in services' names and in its clients' errors.
 _SERVERS = {
@@ -69,7 +69,7 @@ def address_in(subject: str | None, evidence: str) -> str:
 
 
 def find_roots(
-    reports: Sequence[Report], services: Mapping[str, Service], needs: Mapping[str, Sequence[str]]
+    reports: Sequence[ProblemReport], services: Mapping[str, Service], needs: Mapping[str, Sequence[str]]
 ) -> dict[str, Blame]:
     """For each subject in `needs`, the one among `reports` that took it down, if any did."""
     listed = [one for one in reports if one.subject in services]
@@ -103,7 +103,7 @@ def find_roots(
     return links
 
 
-def is_knock_on(report: Report) -> bool:
+def is_knock_on(report: ProblemReport) -> bool:
     """Whether another service's failure could explain this one's."""
     return report.kind != "unreadable" and report.cause in _NO_CAUSE_OF_ITS_OWN
 
@@ -112,13 +112,13 @@ def is_knock_on(report: Report) -> bool:
 class _Suspect:
     """A service in trouble that may be a root, with the ports that it was seen to have and the words of its name."""
 
-    report: Report
+    report: ProblemReport
     ports: frozenset[int]
     words: frozenset[str]
     is_a_job: bool
 
     @classmethod
-    def of(cls, report: Report, service: Service) -> "_Suspect":
+    def of(cls, report: ProblemReport, service: Service) -> "_Suspect":
         name = split_key(report.subject)[1].removesuffix(service.naming.optional_suffix)
         ports = frozenset((*service.usual_ports, *service.ports))
         return cls(report, ports, _words(name) - _FILLER, service.is_a_job)
@@ -135,7 +135,7 @@ class _Suspect:
         return self.default_port is not None or (bool(self.words) and self.words <= _ROLES)
 
 
-def _named(report: Report, roots: Sequence[_Suspect]) -> list[str]:
+def _named(report: ProblemReport, roots: Sequence[_Suspect]) -> list[str]:
     """The root that the failure of `report` names, if it names just one."""
     if report.cause != UNREACHABLE:
         return []
@@ -147,7 +147,7 @@ def _named(report: Report, roots: Sequence[_Suspect]) -> list[str]:
     return [root.report.subject for root in named] if len(named) == 1 else []
 
 
-def _owner_of_the_port(left: Sequence[Report], roots: Sequence[_Suspect]) -> str | None:
+def _owner_of_the_port(left: Sequence[ProblemReport], roots: Sequence[_Suspect]) -> str | None:
     """The one service that may have had the port which those `left` cannot reach, if they all miss the same."""
     if len(ports := {_port(one) for one in left}) != 1:
         return None
@@ -157,7 +157,7 @@ def _owner_of_the_port(left: Sequence[Report], roots: Sequence[_Suspect]) -> str
     return _likeliest(left, unseen)
 
 
-def _likeliest(left: Sequence[Report], roots: Sequence[_Suspect]) -> str | None:
+def _likeliest(left: Sequence[ProblemReport], roots: Sequence[_Suspect]) -> str | None:
     """The only root of the best kind that there is.
 
     Best is a server by its name, and next a service that used to listen. Last is one that was ended from outside,
@@ -174,12 +174,12 @@ def _likeliest(left: Sequence[Report], roots: Sequence[_Suspect]) -> str | None:
     return likely[0].report.subject if len(likely) == 1 else None
 
 
-def _was_refused_without_an_address(report: Report) -> bool:
+def _was_refused_without_an_address(report: ProblemReport) -> bool:
     """Whether a connection was refused, and the error names no address, as those of Python's sockets do not."""
     return report.cause == UNREACHABLE and not report.address and "refused" in report.evidence.lower()
 
 
-def _port(report: Report) -> int | None:
+def _port(report: ProblemReport) -> int | None:
     local = re.fullmatch(r"localhost:(\d+)", report.address)
     return int(local[1]) if local else None
 

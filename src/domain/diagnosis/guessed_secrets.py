@@ -5,7 +5,7 @@ from functools import partial
 
 from attrs import evolve
 
-from ..redaction.guesses import mask_guesses
+from ..redaction.shapes import mask_guesses
 from .findings import Diagnosis, Finding
 
 

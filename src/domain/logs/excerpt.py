@@ -48,7 +48,7 @@ class Excerpt:
 
     def without_guessed_secrets(self) -> "Excerpt":
         """With each word masked that looks like a password, so that it is fit to leave the machine."""
-        from ..redaction.guesses import mask_guesses
+        from ..redaction.shapes import mask_guesses
 
         names = (self.service.key,)
         return evolve(self, lines=tuple(evolve(one, text=mask_guesses(one.text, names)) for one in self.lines))

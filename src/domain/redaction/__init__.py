@@ -8,7 +8,7 @@ A secret is recognised in one of five ways, each with its own module:
 - `arguments`: it follows an option that takes a secret;
 - `keys` and `blocks`: the lines around it show what it is.
 
-`guesses` adds what only looks like a password, for text that leaves the machine.
+`shapes.mask_guesses` adds what only looks like a password, for text that leaves the machine.
 
 `redact` applies in order those that need no knowledge of the service, and `service_names` applies the few that suit a
 service's name. Each rule has a quick test, so that its patterns are compiled only for text that could match them.

@@ -1,13 +1,17 @@
-"""What is sent to the peer, and how its answer is added to a result."""
+"""What is sent to the peer, with the few lines of a failure that it most needs, and how its answer joins a result."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..redaction import excerpt, one_line, redact
+from ..diagnosis.phrasing import complains, gives_a_reason, is_advice, is_boilerplate, substance
+from ..redaction import excerpt, one_line, redact, shorten
+from ..redaction.shapes import mask_guesses
+from ..redaction.text import both_ends
 from .detector import Stall
-from .failures import as_object, failure_summary
+from .hashing import text_of
+from .steps import MESSAGE_FIELDS, exit_code_of
 
 TASK_LIMIT = 1000
 FAILURE_LIMIT = 350
@@ -30,6 +34,21 @@ Failure: {failure}
 
 Suggest at most two next steps that differ from what it has been doing, and one check that would verify \
 them. Use under 120 words. You cannot run anything, so do not claim that anything is fixed."""
+
+_EACH_END = 32 << 10
+"""Characters that are looked at, at each end of the output. Hermes' terminal returns at most 50,000 in all."""
+_SEPARATOR = " | "
+_RULE = re.compile(r"([-=_*~^#─━⎯])\1{3,}+")
+_POINTS = (
+    # An exception, or a test runner's or compiler's own mark for the error.
+    (re.compile(r"^(?:E |[\w.$]*(?:Error|Exception)(?: \[\w+\])?: |Caused by: |panic: )|panicked at"), 5),
+    (re.compile(r"(?i)(?:^|[ \]])(?:error|fatal)(?:\[\w+\]| [A-Z]+[0-9]+)?:"), 4),
+    (re.compile(r"^(?:FAIL(?:ED)?|ERROR|--- FAIL:|●) |(?i:^(?:expected|received|actual|left|right|got|want):)"), 3),
+    (re.compile(r"^\S+\.\w{1,5}:[0-9]+(?::[0-9]+)?: "), 1),
+    (re.compile(r"(?i)\bwarn(?:ing)?\b|deprecat|\bPASSED\b|^(?:ok|✓|✔) "), -4),
+    # Frames, and source that a traceback quotes.
+    (re.compile(r"^(?:at |File \"|raise |throw |except\b|def |if |return |#|During handling|The above exception)"), -6),
+)
 
 
 def message_text(message: object) -> str:
@@ -106,3 +125,48 @@ def with_advice(result: Any, stall: Stall, advice: str) -> Any:
         return f"{result}\n\n{as_note(stall, advice)}"
     # Spliced in rather than dumped again, so that every original byte stays.
     return f'{result.rstrip()[:-1]}{", " if fields else ""}"{KEY}": {json.dumps(review, ensure_ascii=False)}}}'
+
+
+def as_object(result: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(result) if result.lstrip()[:1] == "{" else None
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def failure_summary(result: object, limit: int) -> str:
+    """What went wrong, redacted, on one line of at most `limit` characters."""
+    text = text_of(result)
+    fields = as_object(text) or {}
+    code = exit_code_of(fields)
+    said = "\n".join(text_of(fields[name]) for name in MESSAGE_FIELDS if fields.get(name))
+    opening = f"exit code {code}: " if isinstance(code, int) and 0 < abs(code) < 1 << 32 else ""
+    return (opening + _key_lines(said if said or opening else text, limit - len(opening))).strip()
+
+
+def _key_lines(text: str, limit: int) -> str:
+    # Redaction comes first, since some secrets are known only by the lines around them.
+    tidied = (
+        " ".join(_RULE.sub(" ", mask_guesses(line)).split()) for line in redact(both_ends(text, _EACH_END)).splitlines()
+    )
+    lines = list(dict.fromkeys(line for line in tidied if line))
+    whole = _SEPARATOR.join(lines)
+    if len(whole) <= limit:
+        return whole
+    # Of lines with equal points the last is taken, as a program's last words most often say why it ended.
+    ranked = sorted(((_points(line), number) for number, line in enumerate(lines)), reverse=True)
+    if ranked[0][0] <= 0:
+        return shorten(whole, limit)
+    chosen = {ranked[0][1]: shorten(lines[ranked[0][1]], limit)}
+    for points, number in ranked[1:]:
+        if points > 0 and len(_SEPARATOR.join([*chosen.values(), lines[number]])) <= limit:
+            chosen[number] = lines[number]
+    return _SEPARATOR.join(chosen[number] for number in sorted(chosen))
+
+
+def _points(line: str) -> int:
+    opening = line[:400]
+    points = sum(points for pattern, points in _POINTS if pattern.search(opening))
+    points += 2 * complains(line) + gives_a_reason(line) - 2 * (is_boilerplate(line) or is_advice(line))
+    return points - 2 if points > 0 and not substance(line) else points

@@ -1,4 +1,4 @@
-"""Notices a tool loop that makes no progress.
+"""Notices a tool loop that makes no progress, and a delegated task that failed.
 
 Each call becomes a `Step`, and the rules look at the last twelve, or at eighteen for a long cycle. Three things
 break a repetition:
@@ -10,14 +10,18 @@ break a repetition:
 Calls of one batch were made before the model saw any of their results, so those that repeat each other count once.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import Literal
+from threading import Lock
+from typing import Literal, NamedTuple
 
 from attrs import field, frozen
 
+from ..loading import Must
 from .calls import ToolCall
+from .hashing import text_of
 from .steps import CallReading, Step, read_call
 
 Kind = Literal[
@@ -173,3 +177,100 @@ def _since_the_last_change(steps: list[Step]) -> list[Step]:
 
 def _count(step: Step, steps: Iterable[Step]) -> int:
     return [one.outcome for one in steps].count(step.outcome)
+
+
+class Stuck(NamedTuple):
+    """A stall, and the result of the last failed call in it, or "" if all of them succeed."""
+
+    stall: Stall
+    failure: str
+
+
+def _are_steps(calls: Sequence[Sequence[int]]) -> bool:
+    return all(len(values) == len(Step._fields) for values in calls)
+
+
+@frozen(kw_only=True)
+class SavedTurn:
+    """A paused turn. It holds hashes and flags, and no text."""
+
+    version: Literal[1]
+    asked: bool
+    waited: bool
+    calls: list[list[int]] = field(validator=Must(f"lists of {len(Step._fields)} numbers", _are_steps))
+
+
+class Trail(StallDetector):
+    """A detector that threads can share. It remembers the last failure, since a cycle may end in a success."""
+
+    def __init__(self, saved: SavedTurn | None = None) -> None:
+        super().__init__()
+        self._failure = ""
+        self._lock = Lock()
+        if saved is not None:
+            self._seen.extend(map(Step._make, saved.calls))
+            self._waited = saved.waited
+
+    def add(self, call: ToolCall) -> Stuck | None:
+        reading = read_call(call)
+        with self._lock:
+            if reading.step and reading.step.failed:
+                self._failure = text_of(call.result)
+            stall = self._take(call.tool, reading)
+            return None if stall is None else Stuck(stall, self._failure if stall.failing else "")
+
+    def saved(self, *, asked: bool) -> SavedTurn:
+        with self._lock:
+            calls = [[int(value) for value in step] for step in self._seen]
+            return SavedTurn(version=1, asked=asked, waited=self._waited, calls=calls)
+
+
+_FAILED = ("failed", "timeout", "error")
+
+_ENGLISH = (
+    r"(?:(?:i(?:'m| am) )?(?:sorry|afraid)|i apologi[sz]e|apologies|unfortunately|regrettably)?[,.:! ]*(?:but )?"
+    r"(?:(?:i|we)(?:'m|'ve| am| are| was| were| have| have been)? (?:still )?"
+    r"(?:unable|not able|not been able|failed|can ?not|can't|could ?not|couldn't"
+    r"|wasn't able|weren't able|haven't been able"
+    r"|won't be able|did not manage|didn't manage|(?:do not|don't) have (?:access"
+    r"|permission|the (?:ability|tools?|necessary)))"
+    r"|unable to|not able to|failed to|could ?not|couldn't|can ?not|can't|it (?:was|is) (?:not |im)possible"
+    r"|(?:the |this )?task (?:has )?(?:failed|could ?not|couldn't|can ?not))"
+    # "I couldn't find any bugs" reports a clean result.
+    r"(?! (?:to )?(?:find|see|spot|detect|identify) any (?:\w+ )?(?:bug|issue|problem"
+    r"|error|vulnerabilit|regression|fault))"
+    r"(?! (?:be happier|recommend|stress|overstate|agree))\b"
+)
+_SPANISH = (
+    r"(?:lo siento|lo lamento|lamentablemente|desafortunadamente|por desgracia|disculpa)?[,.:! ]*(?:pero )?"
+    r"(?:no (?:puedo|pude|podemos|pudimos|he podido|hemos podido|logr[eé]|he logrado|consegu[ií]|soy capaz|fui capaz"
+    r"|(?:me )?(?:fue|es|ha sido) posible|se (?:pudo|puede|ha podido)|tengo (?:acceso"
+    r"|permiso))|(?:me )?(?:fue|es) imposible)\b"
+)
+_CHINESE = (
+    r"(?:(?:很|非常|十分)?(?:抱歉|遗憾|遺憾)|对不起"
+    r"|對不起)?[，,。！!： ]*(?:但是?)?(?:我们|我們|我)?(?:目前|暂时|暫時)?"
+    r"(?:无法|無法|不能|未能|没能|沒能|没有?办法|沒有?辦法|做不到|(?:任务|任務|执行|執行)(?:失败|失敗))"
+)
+_PERSIAN = (
+    r"(?:مت[اأ]سفانه|مت[اأ]سفم|ببخشید)?[،,.:! ]*(?:اما |ولی )?(?:من )?"
+    r"(?:نمی ?توان(?:م|یم)|نمی ?تونم|نتوانست(?:م|یم)|نتونستم|قادر (?:به .{0,60})?(?:نیستم|نبودم)"
+    r"|موفق (?:به .{0,60})?نشدم|امکان.{0,60}(?:نیست|وجود ندارد|نبود))"
+)
+_PROVIDER_ERROR = (
+    r"(?:error: ?)?(?:http(?: error)? [45]\d\d(?::|$| -| [a-z ]{2,30}(?::|\.?$))"
+    r"|error code: [45]\d\d|api (?:call|request) failed"
+    r"|(?:\w+\.)*(?:api\w*|ratelimit|authentication|badrequest|internalserver)error(?::|$)"
+    r"|connection error\.?$|request timed out\.?$|\{\"error\":)"
+)
+_GIVING_UP = "|".join((_ENGLISH, _SPANISH, _CHINESE, _PERSIAN, _PROVIDER_ERROR))
+
+
+def child_failed(status: str, summary: str) -> bool:
+    """Whether a delegated task failed, whatever its status claims. An interrupted one has not: a person stopped it."""
+    if status != "completed":
+        return status in _FAILED
+    # Curly apostrophes, Arabic forms of Persian letters, and the joiner that Persian is typed with or without.
+    opening = summary[:400].translate(str.maketrans("’يك\u200c", "'یک ")).lower()
+    opening = re.sub(r"^[^\w{]+(?:(?:summary|result|status)\b\W+)?", "", " " + opening).rstrip()
+    return re.match(_GIVING_UP, opening.replace("*", "")) is not None

@@ -18,7 +18,7 @@ from ..diagnosis.rules import Rule
 from ..diagnosis.weights import Weight
 from ..logs.events import Event
 from ..redaction import one_line
-from ..redaction.guesses import mask_guesses
+from ..redaction.shapes import mask_guesses
 from ..services.exits import Exit
 from ..services.restarts import STABLE_SECONDS
 from ..services.service import Service

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ....domain.errors import NurseError
 from ....domain.health.inspection import Inspection, Signs
-from ....domain.repair.unfinished import seems_stopped_on_request, unfinished_restart
+from ....domain.repair.values import seems_stopped_on_request, unfinished_restart
 from ....domain.services.facts import Fact
 from ....domain.services.service import Service
 from ....ports import Ledger

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, evolve, frozen
 
-from ...domain.alerts.changes import Change, Compared, Look, awaited, compare
-from ...domain.alerts.news import Deliver, News, PendingNews, news_of
+from ...domain.alerts.changes import Change, Compared, Deliver, Look, News, PendingNews, awaited, compare, news_of
 from ...domain.diagnosis.findings import Diagnosis, Finding
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap

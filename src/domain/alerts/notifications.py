@@ -1,21 +1,95 @@
-"""Folds the alerts that one channel has not been given into as few messages as tell them."""
+"""An alert on its way out: its report, the message that it is folded into, and the channel's receipt.
+
+Reports and alerts are stored, so they hold only redacted text.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Literal
 
 from attrs import frozen
 
-from .reports import Alert, Report
+from ..errors import NurseError
+from .changes import News
+from .watch import GOOD_NEWS, Kind
 
 _MOST_MESSAGES = 3
 """More incidents than this in one run are a flood, and are sent as a summary."""
 
 
 @frozen(kw_only=True)
+class ProblemReport:
+    """What is wrong with a service, or with a supervisor that cannot be read, `since` a time in epoch seconds.
+
+    `address` is what it cannot reach. `root` names its incident: the key of the service that took it down, or else
+    that address, or else its own subject. `guessed` says that the link to that service is only likely.
+    """
+
+    subject: str
+    kind: Kind
+    since: float
+    cause: str = ""
+    explanation: str = ""
+    evidence: str = ""
+    next_step: str = ""
+    address: str = ""
+    root: str = ""
+    guessed: bool = False
+    is_up_again: bool = False
+    """Whether it still counts as a loop, but has stayed up far longer than the runs of that did."""
+    flapping: bool = False
+    """Whether it has fallen so often that good news of it will wait until that has lasted."""
+
+    @property
+    def incident(self) -> str:
+        return self.root or self.subject
+
+
+@frozen(kw_only=True)
+class Problem:
+    """A report of something that is still wrong, and when that was last `told`."""
+
+    report: ProblemReport
+    told: float
+
+
+@frozen(kw_only=True)
+class Alert:
+    """A report that waits to be sent, made by the check `at` that time. `given` holds the channels that have it.
+
+    `news` is what had changed. It is None for a reminder, and for a report that only goes with its incident's news.
+    """
+
+    report: ProblemReport
+    at: float
+    news: Kind | None = None
+    reminder: bool = False
+    given: frozenset[str] = frozenset()
+
+    @property
+    def id(self) -> str:
+        return f"{self.at!r} {self.report.subject}"
+
+    @property
+    def is_over(self) -> bool:
+        return self.news in GOOD_NEWS
+
+
+def owed_to(channel: str, alerts: Sequence[Alert]) -> list[Alert]:
+    """Those of `alerts`, oldest first, that a channel has yet to get. A later one that it has cancels the earlier."""
+    owed, told = [], set()
+    for alert in reversed(alerts):
+        if channel in alert.given:
+            told.add(alert.report.subject)
+        elif alert.report.subject not in told:
+            owed.append(alert)
+    return owed[::-1]
+
+
+@frozen(kw_only=True)
 class Standing:
     """One subject's part in a message. `failures` counts those that the channel has not heard of."""
 
-    report: Report
+    report: ProblemReport
     failures: int = 0
     recovered_at: float | None = None
 
@@ -101,3 +175,26 @@ def _standing(alerts: Sequence[Alert]) -> Standing:
     failures = sum(one.news is not None and not one.is_over for one in alerts)
     last = alerts[-1]
     return Standing(report=last.report, failures=failures, recovered_at=last.at if last.is_over else None)
+
+
+@frozen(kw_only=True)
+class Receipt:
+    """How many messages a channel was `sent`. `error` says why it got no more, and what to do about that."""
+
+    channel: str
+    sent: int = 0
+    error: NurseError | None = None
+
+
+@frozen(kw_only=True)
+class Delivery:
+    """The `news` that this run found, and a receipt for each channel."""
+
+    news: tuple[News, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def complete(self) -> bool:
+        """Whether every channel has all that was meant for it."""
+        return all(receipt.error is None for receipt in self.receipts)

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import evolve, frozen
 
-from ...domain.alerts.changes import Look, note_paged, note_repaired, unresolved
-from ...domain.alerts.delivery import Delivery, Receipt
-from ...domain.alerts.messages import Letter, Message
-from ...domain.alerts.news import Deliver, News, PendingNews
+from ...domain.alerts.changes import Deliver, Look, News, PendingNews, note_paged, note_repaired, unresolved
+from ...domain.alerts.notifications import Delivery, Letter, Message, Receipt
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
@@ -19,8 +17,8 @@ from ...domain.services.service import Service
 from ...ports.alerts import Channel
 from ..look.triage import Triage
 from .channels import HOW_TO_SET_A_CHANNEL, Courier, examine_delivery
-from .notice import Keep, Needs, Remember, gather_news
-from .queueing import SNAPSHOT, AlertState, Queue, has_waiting_alerts, state_in
+from .gathering import Keep, Needs, Remember, gather_news
+from .queueing import SNAPSHOT, AlertQueue, AlertState, has_waiting_alerts, state_in
 
 if TYPE_CHECKING:
     from ..hosts.fleet import Fleet
@@ -38,7 +36,7 @@ class Alerts:
     """
 
     triage: Triage
-    queue: Queue
+    queue: AlertQueue
     channels: Callable[[], Sequence[Channel]]
     word: Callable[[Message], Letter]
     lineage: Callable[[], Lineage]
