@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from agent_nurse import StallDetector, ToolCall
-from agent_nurse.adapters.hermes.settings import Settings
+from agent_nurse.adapters.hermes.settings import HermesSettings
 from agent_nurse.domain.redaction import redact
 from agent_nurse.entrypoints.hermes.stalls import StallWatch
 
@@ -48,7 +48,7 @@ def observing():
             detector, call = StallDetector(), ToolCall(tool="t", args={"command": "make"}, result=result, failed=True)
             seconds = median_seconds(lambda detector=detector, call=call: detector.observe(call), runs)
             print(f"observe {label} of {shape:13} {seconds * 1e6:9.0f} us")
-    watch = StallWatch(None, lambda: Settings({}))
+    watch = StallWatch(None, lambda: HermesSettings({}))
     watch.pre_llm_call(session_id="s")
     seconds = median_seconds(lambda: watch.transform_tool_result(result=text, session_id="s"), 2000)
     print(f"result hook with no route, 10 MB {seconds * 1e6:6.1f} us")

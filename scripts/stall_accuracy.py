@@ -12,7 +12,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 from agent_nurse import StallDetector, ToolCall
-from agent_nurse.adapters.hermes.settings import Settings
+from agent_nurse.adapters.hermes.settings import HermesSettings
 from agent_nurse.entrypoints.hermes.stalls import StallWatch
 
 FIELDS = ("tool", "args", "result", "failed", "read_only", "batch")
@@ -37,7 +37,7 @@ def one_for_each_turn(calls):
 
 def plugin(calls):
     llm = SimpleNamespace(complete=lambda *_, **__: SimpleNamespace(text="Advice.", provider="b", model="b"))
-    watch = StallWatch(SimpleNamespace(llm=llm), lambda: Settings({"plugins": {"entries": {"nurse": ENTRY}}}))
+    watch = StallWatch(SimpleNamespace(llm=llm), lambda: HermesSettings({"plugins": {"entries": {"nurse": ENTRY}}}))
     watch.pre_llm_call(session_id="s", model="a")
     return any(
         watch.transform_tool_result(

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
 from ..domain.health.probes import Entry
 from ..domain.quantities import first_few
 from ..domain.redaction import one_line
+from ..domain.reports import DoctorItem
 from ..domain.services import names
 from ..domain.services.table import Table
 from .look.inspectors.probes import ambiguity, best_matches, could_name, matches

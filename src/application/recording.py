@@ -7,7 +7,7 @@ from ..domain.errors import NurseError
 from ..domain.logs.lines import MAX_LINES
 from ..domain.logs.whole_log import recent_log
 from ..domain.moments import Span
-from ..domain.recorded import Recorded
+from ..domain.reports import Recorded
 from .look.examination import recorded_outside
 from .look.inspectors import inspect, watched_by
 from .repair.effects import effects_of

@@ -15,15 +15,14 @@ if TYPE_CHECKING:
     from .diagnosis.diagnose import rank_findings
     from .diagnosis.findings import Candidate, Check, Diagnosis, Factor, Finding, Severity
     from .diagnosis.rules import RuleSet
-    from .doctor import DoctorItem
     from .errors import AbsentError, NurseError
     from .gaps import Gap, Unseen
     from .hosts.values import HostCount, HostStatus, Installation
     from .logs.excerpt import Excerpt, ExcerptLine
-    from .recorded import Recorded
     from .redaction import one_line, redact
     from .repair.guards import Policy, check_cooldown, check_guards
     from .repair.values import Deed, Lineage, Outcome, Plan, Record, Refusal, Repair, Stamp
+    from .reports import DoctorItem, Recorded
     from .services.exits import Exit, ExitReason
     from .services.facts import Fact
     from .services.identity import Naming, Scope, ServiceId, SupervisorId
@@ -127,13 +126,12 @@ export_lazily(
         ".diagnosis.diagnose": "rank_findings",
         ".diagnosis.findings": "Severity Candidate Check Diagnosis Factor Finding",
         ".diagnosis.rules": "RuleSet",
-        ".doctor": "DoctorItem",
+        ".reports": "DoctorItem Recorded",
         ".errors": "AbsentError NurseError",
         ".services.facts": "Fact",
         ".hosts.values": "HostCount HostStatus Installation",
         ".services.identity": "Naming Scope ServiceId SupervisorId",
         ".logs.excerpt": "Excerpt ExcerptLine",
-        ".recorded": "Recorded",
         ".redaction": "one_line redact",
         ".repair.guards": "Policy check_cooldown check_guards",
         ".repair.values": "Outcome Deed Lineage Plan Record Refusal Repair Stamp",

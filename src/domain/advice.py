@@ -5,6 +5,7 @@ nurse's own spelt `nurse ...`. It is split here, and rendered once, where it is 
 is ever given to a reader, so what a service logged stays as it was.
 """
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
@@ -119,3 +120,10 @@ class ControllerReader(Reader):
 
 
 SHELL = Reader()
+
+
+def argument(text: str) -> str:
+    """Untrusted text as one argument, with nothing in it that could end the quotes or the backticks around it."""
+    if re.fullmatch(r"[\w@%+=:,./][\w@%+=:,./-]*", text):
+        return text
+    return "'" + re.sub(r"['`]", "?", text) + "'"

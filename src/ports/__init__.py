@@ -13,8 +13,7 @@ from ..domain.services.service import Service
 from .callbacks import Approver, AsyncApprover, AsyncReviewer, Reviewer
 from .clock import Clock
 from .host import Caller, FileInfo, Host, HostError, Output, Space, Tail
-from .ledger import Ledger
-from .snapshots import Snapshots
+from .stores import Ledger, Snapshots
 from .supervisor import Holding, Listing, RunRecord, Sources, Supervisor
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from ..domain.alerts.notifications import Alert, Letter
 from ..domain.errors import NurseError
-from .snapshots import Snapshots
+from .stores import Snapshots
 
 if TYPE_CHECKING:
     from ..domain.alerts.schedule import AlertSetup, CheckJob, Firing

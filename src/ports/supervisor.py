@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from attrs import Factory, frozen
 
-from ..domain.doctor import DoctorItem
 from ..domain.errors import NurseError
 from ..domain.gaps import Gap
 from ..domain.logs.lines import Glimpse, Log
 from ..domain.logs.streams import LogStream
 from ..domain.logs.whole_log import LogAsStream
 from ..domain.repair.values import Effects, Footprint, Orders
+from ..domain.reports import DoctorItem
 from ..domain.services.identity import Scope
 from ..domain.services.observation import Action
 from ..domain.services.runs import Run

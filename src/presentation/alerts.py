@@ -10,10 +10,9 @@ from datetime import datetime, timedelta, timezone
 
 from attrs import frozen
 
-from ..domain.advice import PROGRAM, Reader
+from ..domain.advice import PROGRAM, Reader, argument
 from ..domain.alerts.notifications import Incident, Letter, Message, ProblemReport, Standing
 from ..domain.alerts.watch import Kind
-from ..domain.commands import argument
 from ..domain.quantities import duration, first_few
 from ..domain.redaction import shorten
 from .chat.layout import prose, quoted

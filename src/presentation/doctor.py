@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from attrs import asdict
 
 from ..domain.advice import Reader
-from ..domain.doctor import DoctorItem
+from ..domain.reports import DoctorItem
 from .results import Json
 from .style import Style
 

@@ -1,11 +1,19 @@
-"""Plans, outcomes and history as plain text."""
+"""A plan, a repair and the history of repairs, as text and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from attrs import asdict
+
+from ..domain.advice import SHELL, Reader
+from ..domain.diagnosis.findings import Diagnosis
+from ..domain.redaction import shorten
 from ..domain.repair.values import Plan, Record, Repair
 from .diagnosis import render_diagnosis
+from .results import RESULT_LIMIT, Json, dumps, finding_json
 from .status import state_words
 from .style import Style, local_time
+
+_NAMES = 20
 
 
 def render_plan(plan: Plan, style: Style) -> str:
@@ -39,3 +47,50 @@ def render_history(records: Sequence[Record], style: Style) -> str:
             lines.append(style.wrap(f"{record.headline}. {record.summary}", "   Before: "))
         blocks.append("\n".join([*lines, *(style.paint(f"   > {line}", "dim") for line in record.evidence[:3])]))
     return "\n\n".join(blocks) or "No repairs are recorded."
+
+
+def repair_json(repair: Repair, reader: Reader = SHELL) -> Json:
+    """A repair's JSON. A `reason` may quote a log, so it is not rendered as advice."""
+    plan = repair.plan
+    result: Json = {
+        "success": repair.success,
+        "service": repair.service,
+        "action": repair.action,
+        "outcome": repair.outcome,
+        "reason": shorten(repair.reason, 1000),
+        "next_step": repair.next_step and shorten(reader(repair.next_step), 1000),
+        "plan": shorten(plan.summary, 1000) if plan else None,
+        "takes_down": [other.name for other in plan.takes_down[:_NAMES]] if plan else [],
+        "went_down": list(repair.went_down[:_NAMES]),
+        "diagnosis": _brief(plan.diagnosis if plan else None, reader),
+        "diagnosis_after": _brief(repair.after, reader),
+        "warnings": list(map(reader, repair.warnings)),
+    }
+    if not repair.success:
+        result["error"] = shorten(repair.reason, 300)
+    if plan and len(plan.takes_down) > _NAMES:
+        result["warnings"].append(f"It takes down {len(plan.takes_down)} services; the first {_NAMES} are named.")
+    if len(repair.went_down) > _NAMES:
+        result["warnings"].append(f"{len(repair.went_down)} services went down; the first {_NAMES} are named.")
+    for key in ("diagnosis", "diagnosis_after", "takes_down", "went_down"):
+        if len(dumps(result)) > RESULT_LIMIT - 200:
+            result[key] = [] if isinstance(result[key], list) else None
+            result["warnings"].append(reader(f"{key} was cut to fit; `nurse history` and service_triage have more."))
+    return result
+
+
+def _brief(diagnosis: Diagnosis | None, reader: Reader) -> Json | None:
+    if diagnosis is None:
+        return None
+    findings = [diagnosis.last_failure] if diagnosis.last_failure and not diagnosis.findings else diagnosis.findings[:1]
+    return {
+        "headline": diagnosis.headline,
+        "severity": diagnosis.severity,
+        "findings": [finding_json(finding, reader) for finding in findings],
+        "key_line": diagnosis.key_line,
+        "last_lines": list(diagnosis.last_lines[-4:]),
+    }
+
+
+def history_json(records: Sequence[Record], warnings: Iterable[str]) -> Json:
+    return {"success": True, "history": [asdict(record) for record in records], "warnings": list(warnings)}

@@ -14,7 +14,7 @@ from ..domain.logs.lines import DEFAULT_LINES, EXCERPT_LINES, MAX_LINES
 from ..domain.redaction import one_line
 from ..domain.services.observation import ACTIONS
 from .logs import excerpt_json
-from .repair_results import repair_json
+from .repairs import repair_json
 from .results import Json, diagnosis_json, table_json
 from .style import in_words
 from .timeline import timeline_json

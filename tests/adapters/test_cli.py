@@ -94,7 +94,7 @@ def test_a_list_loads_no_code_for_repairs_tools_other_hosts_the_timeline_or_a_ch
     assert "application.look.survey" in loaded
     assert not loaded & {
         *("application.repair", "application.hosts.fleet", "application.timeline", "domain.timeline"),
-        *("presentation.tools", "presentation.chat", "presentation.repair_results", "presentation.timeline"),
+        *("presentation.tools", "presentation.chat", "presentation.repairs", "presentation.timeline"),
     }
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent_nurse.adapters.hermes.settings import Settings
+from agent_nurse.adapters.hermes.settings import HermesSettings
 from agent_nurse.domain.stalls.advice import DEADLINE_SECONDS
 from agent_nurse.entrypoints.hermes.stalls import StallWatch
 
@@ -19,7 +19,7 @@ class Host:
     def __init__(self, llm=GRANTED, **features):
         self.asked = 0
         config = {"plugins": {"entries": {"nurse": {"llm": llm, "settings": {"routes": [ROUTE]}}}}}
-        self.watch = StallWatch(SimpleNamespace(llm=self, **features), lambda: Settings(config))
+        self.watch = StallWatch(SimpleNamespace(llm=self, **features), lambda: HermesSettings(config))
 
     def complete(self, *_, provider, model, **__):
         self.asked += 1
@@ -96,8 +96,8 @@ def test_nothing_raises_into_the_host():
 
 def test_routes_come_from_get_config_where_hermes_has_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "hermes_cli", SimpleNamespace(config=SimpleNamespace(load_config=dict)))
-    assert not Settings.load(SimpleNamespace()).routes
-    assert Settings.load(SimpleNamespace(get_config={"routes": [ROUTE]}.get)).routes[0].peer_model == "b-1"
+    assert not HermesSettings.load(SimpleNamespace()).routes
+    assert HermesSettings.load(SimpleNamespace(get_config={"routes": [ROUTE]}.get)).routes[0].peer_model == "b-1"
 
 
 def test_a_slow_peer_is_left_behind_well_before_hermes_ends_the_hook():

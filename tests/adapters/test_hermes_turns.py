@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent_nurse.adapters.hermes.settings import Settings
+from agent_nurse.adapters.hermes.settings import HermesSettings
 from agent_nurse.entrypoints.hermes.stalls import StallWatch
 from support.box import ROOT
 
@@ -22,7 +22,9 @@ RECORDED = [json.loads(line) for line in (ROOT / "tests/adapters/hermes_results.
 class Host:
     def __init__(self):
         self.prompts = []
-        self.watch = StallWatch(SimpleNamespace(llm=self), lambda: Settings({"plugins": {"entries": {"nurse": ENTRY}}}))
+        self.watch = StallWatch(
+            SimpleNamespace(llm=self), lambda: HermesSettings({"plugins": {"entries": {"nurse": ENTRY}}})
+        )
         self.begin("1", "Build it.")
 
     def complete(self, messages, **_):

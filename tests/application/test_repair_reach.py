@@ -9,8 +9,7 @@ from agent_nurse.domain.repair.values import Lineage, Order, Orders
 from agent_nurse.domain.services.observation import Schedule
 from agent_nurse.domain.services.service import cluster
 from agent_nurse.ports import Effects, Footprint, Hazard
-from agent_nurse.presentation.repair_results import repair_json
-from agent_nurse.presentation.repairs import render_repair
+from agent_nurse.presentation.repairs import render_repair, repair_json
 from agent_nurse.presentation.style import Style
 from support.fakes import FakeClock, FakeSupervisor, crashed, looping, service
 from support.hosts import connect

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_nurse.domain.logs.events import Event, events_in
+from agent_nurse.domain.logs.events import LogEvent, events_in
 from agent_nurse.domain.logs.lines import LogLine
 from agent_nurse.domain.logs.peel import level_of
 
 
-def events(text: str) -> list[Event]:
+def events(text: str) -> list[LogEvent]:
     return events_in(LogLine(line) for line in text.split("\n"))
 
 

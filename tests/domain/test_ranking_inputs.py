@@ -20,7 +20,7 @@ from agent_nurse.domain.logs.lines import Fact, Log, lines_of
 from agent_nurse.domain.services.exits import Exit
 from agent_nurse.domain.services.restarts import RestartRate
 from agent_nurse.domain.services.service import Service
-from agent_nurse.presentation.explanation import ranking_json, render_ranking
+from agent_nurse.presentation.diagnosis import ranking_json, render_ranking
 from agent_nurse.presentation.style import Style
 from support.systemd_values import shown, told
 

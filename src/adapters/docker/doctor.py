@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...domain.doctor import DoctorItem
 from ...domain.quantities import first_few
+from ...domain.reports import DoctorItem
 from ...domain.services.service import Service
 from .listing import ContainerHandle
 

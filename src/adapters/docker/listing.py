@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line, shown_name
 from ...domain.services.exits import Exit

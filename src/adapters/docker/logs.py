@@ -7,7 +7,7 @@ from posixpath import join
 
 from attrs import evolve
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap
 from ...domain.logs.lines import CONTEXT_LINES, MAX_LINES, Log, LogLine

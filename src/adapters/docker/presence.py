@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...background import side_by_side
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.errors import NoTraceError, NurseError
 from ...domain.redaction import one_line
 from ...ports import Host, HostError

@@ -18,7 +18,7 @@ def _dig(value: object, *keys: str) -> Any:
     return value
 
 
-class Settings:
+class HermesSettings:
     """The routes to peers, and what Hermes' configuration allows of them."""
 
     def __init__(self, config: Mapping[str, Any], routes: object = None) -> None:
@@ -27,7 +27,7 @@ class Settings:
         self.routes, self.faults = parse_routes(_dig(self._entry, "settings", "routes") if routes is None else routes)
 
     @classmethod
-    def load(cls, ctx: Any = None) -> "Settings":
+    def load(cls, ctx: Any = None) -> "HermesSettings":
         """Read the routes through `ctx.get_config` where Hermes has it. No such call gives the providers."""
         from hermes_cli import config
 

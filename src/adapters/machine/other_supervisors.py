@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.gaps import Gap
 from ...domain.health.processes import MANAGER, PM2_DAEMON, Listening, Process, ProcessTable
 from ...domain.redaction import one_line

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line, shown_name
+from ...domain.reports import DoctorItem
 from ...ports import Host, HostError
 from ...ports.host import Caller, reading
 from ..machine.presence import is_missing

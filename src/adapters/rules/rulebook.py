@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import evolve
 
 from ...domain.diagnosis.rules import Place, Rule, RuleError
-from ...domain.logs.events import Event
+from ...domain.logs.events import LogEvent
 from ...domain.redaction import one_line
 from .files import MAX_FILES, MAX_TOTAL_BYTES, TOO_MANY, Tables, builtin_rules
 from .format import parse_rule
@@ -103,7 +103,7 @@ class RuleFiles:
                 self._worker.close()
             self._worker, self._closed = None, True
 
-    def places(self, rules: Sequence[Rule], events: Sequence[Event]) -> list[Sequence[Place]]:
+    def places(self, rules: Sequence[Rule], events: Sequence[LogEvent]) -> list[Sequence[Place]]:
         """Where each rule matches, as the worker finds it. A rule that is left out matches nowhere."""
         names = [self._names[id(rule)] for rule in rules]
         found = self._ask("places", names, events=[(one.messages, one.frames, one.source) for one in events])

@@ -24,7 +24,7 @@ import attrs
 
 from ...domain.diagnosis.matching import Index, find_subject, places_of, subject_texts
 from ...domain.diagnosis.rules import Place, Rule
-from ...domain.logs.events import Event
+from ...domain.logs.events import LogEvent
 from .format import parse_rule
 from .proof import prove, stress
 
@@ -117,7 +117,7 @@ def serve() -> None:
 def _job(request: Mapping[str, Any], rules: Mapping[str, Rule]) -> Job:
     """What to do for each name. Work that all the rules share is done here, once and outside their turns."""
     if request["task"] == "places":
-        events = [Event(messages, frames=frames, source=source) for messages, frames, source in request["events"]]
+        events = [LogEvent(messages, frames=frames, source=source) for messages, frames, source in request["events"]]
         index = Index(events)
         return lambda name: _places(rules[name], index)
     if request["task"] == "subject":

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...domain.doctor import DoctorItem
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
+from ...domain.reports import DoctorItem
 from ...domain.services.service import Service
 from .listing import handle_of
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 
 from attrs import evolve
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap
 from ...domain.logs.lines import Log, LogLine

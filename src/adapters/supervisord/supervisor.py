@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NoTraceError, NurseError
 from ...domain.logs.lines import Log
 from ...domain.logs.streams import LogStream
 from ...domain.repair.values import Effects, Footprint, Orders
+from ...domain.reports import DoctorItem
 from ...domain.services.observation import Action
 from ...domain.services.runs import Run
 from ...domain.services.service import Service

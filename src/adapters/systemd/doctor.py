@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from ...domain.commands import argument
-from ...domain.doctor import DoctorItem
+from ...domain.advice import argument
 from ...domain.errors import NurseError
 from ...domain.logs.systemd_dialect import advice_words
 from ...domain.quantities import first_few
 from ...domain.redaction import shown_name
+from ...domain.reports import DoctorItem
 from ...domain.services.identity import Scope
 from ...ports import Host, HostError
 from .client import Manager, unit_files

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
-from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError
 from ...domain.gaps import Gap
 from ...domain.logs.lines import Glimpse, Log
 from ...domain.logs.streams import LogStream
 from ...domain.redaction import has_stand_in
 from ...domain.repair.values import Effects, Footprint, Orders
+from ...domain.reports import DoctorItem
 from ...domain.services.identity import Scope
 from ...domain.services.observation import Action
 from ...domain.services.runs import Run

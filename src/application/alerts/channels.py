@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ...background import side_by_side
 from ...domain.alerts.mutes import is_muted
 from ...domain.alerts.notifications import Alert, Letter, Message, Receipt, messages_for, owed_to
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.quantities import duration
+from ...domain.reports import DoctorItem
 from ...ports import Clock
 from ...ports.alerts import Channel
 from .queueing import AlertQueue, Attempt

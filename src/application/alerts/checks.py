@@ -10,9 +10,9 @@ from attrs import evolve, frozen
 from ...domain.alerts.changes import Deliver, Look, News, PendingNews, note_paged, note_repaired, unresolved
 from ...domain.alerts.notifications import Delivery, Letter, Message, Receipt
 from ...domain.diagnosis.findings import Diagnosis
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.repair.values import Lineage
+from ...domain.reports import DoctorItem
 from ...domain.services.service import Service
 from ...ports.alerts import Channel
 from ..look.triage import Triage

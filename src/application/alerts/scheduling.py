@@ -7,9 +7,9 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from ...domain.alerts.schedule import AlertSetup, CheckJob, crontab_line, marked_folder
-from ...domain.doctor import DoctorItem
 from ...domain.errors import AbsentError, NurseError
 from ...domain.redaction import one_line
+from ...domain.reports import DoctorItem
 from ...ports import Clock, Host, HostError
 from ...ports.alerts import Installer, Scheduler
 

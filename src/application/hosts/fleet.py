@@ -10,7 +10,6 @@ from attrs import evolve, frozen
 
 from ...background import Background, NoThreadError, side_by_side
 from ...domain.diagnosis.findings import Diagnosis
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.gaps import Gap
 from ...domain.hosts import joining
@@ -18,6 +17,7 @@ from ...domain.hosts.messages import HostRequest, Seen
 from ...domain.hosts.values import HostStatus, Installation
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
+from ...domain.reports import DoctorItem
 from ...domain.services.identity import host_of
 from ...domain.services.service import Service, Verdict
 from ...domain.services.table import Table

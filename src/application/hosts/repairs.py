@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from attrs import evolve, frozen
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.errors import NurseError
 from ...domain.hosts.messages import HostRequest
 from ...domain.redaction import one_line

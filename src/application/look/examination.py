@@ -12,7 +12,7 @@ from functools import partial
 from attrs import evolve, frozen
 
 from ...background import Background, countdown, side_by_side
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.diagnosis.findings import Diagnosis
 from ...domain.diagnosis.judging import LOG_UNREAD
 from ...domain.diagnosis.screening import Screening, prepare

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.diagnosis.dependencies import CAUSE
 from ...domain.diagnosis.findings import Check, Diagnosis
 from ...domain.diagnosis.judging import judged

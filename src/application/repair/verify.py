@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from ...domain.commands import argument
+from ...domain.advice import argument
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ...domain.errors import NurseError
 from ...domain.redaction import one_line

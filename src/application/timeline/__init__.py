@@ -22,7 +22,7 @@ from .recent_crashes import OnRecord, note_crashes, note_stops, on_record
 if TYPE_CHECKING:
     from ...domain.moments import Span
     from ...domain.timeline.values import Timeline
-    from ...ports.events import EventStore
+    from ...ports.stores import EventStore
     from .recent_changes import RecentChanges
 
 _LOG = logging.getLogger(__name__)

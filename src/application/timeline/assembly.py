@@ -22,8 +22,8 @@ from ...domain.timeline.inference import is_undated_failure
 from ...domain.timeline.occurrences import Occurrence
 from ...domain.timeline.values import Event, Timeline
 from ...ports import Host, HostError, Ledger
-from ...ports.events import EventStore
 from ...ports.host import reading
+from ...ports.stores import EventStore
 from ..look.triage import Triage
 from .crash_causes import explain
 from .recent_changes import RecentChanges

@@ -9,7 +9,7 @@ from attrs import Factory, define, evolve
 
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
 from ...domain.errors import NurseError
-from ...domain.logs.events import Event, events_in
+from ...domain.logs.events import LogEvent, events_in
 from ...domain.logs.lines import DEFAULT_LINES, LogLine
 from ...domain.logs.pages import Mask
 from ...domain.logs.streams import LogStream
@@ -67,7 +67,7 @@ class _Explainer:
     ran_out: bool = False
     _read: dict[Occurrence, Reason] = Factory(dict)
     _streams: dict[tuple[str, str], Sequence[LogStream]] = Factory(dict)
-    _undated: dict[LogStream, Mapping[Run, Sequence[Event]]] = Factory(dict)
+    _undated: dict[LogStream, Mapping[Run, Sequence[LogEvent]]] = Factory(dict)
     _masks: dict[str, Mask] = Factory(dict)
     _reasons: dict[object, Reason] = Factory(dict)
 
@@ -141,7 +141,7 @@ class _Explainer:
 
     def _words_in(
         self, stream: LogStream, wanted: Sequence[Occurrence], logged: Sequence[Occurrence]
-    ) -> Mapping[Run, Sequence[Event]]:
+    ) -> Mapping[Run, Sequence[LogEvent]]:
         """A stream without dates is matched against all the crashes that were `logged`, to count its errors off."""
         if stream in self._undated:
             return self._undated[stream]
@@ -156,7 +156,7 @@ class _Explainer:
             self._masks[key] = self.triage.secrets.mask_for(*filter(None, [self.rows.get(key)]))
         return lines and masked_lines(lines, self._masks[key])
 
-    def _reason(self, crash: Occurrence, words: Sequence[Event], *, masked: bool) -> Reason:
+    def _reason(self, crash: Occurrence, words: Sequence[LogEvent], *, masked: bool) -> Reason:
         """The runs of a loop mostly say the same, and are then weighed once."""
         said = crash.service, crash.exit, masked, tuple(message for event in words for message in event.messages)
         if said not in self._reasons:

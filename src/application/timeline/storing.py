@@ -11,7 +11,7 @@ from ...domain.services.service import Service
 from ...domain.timeline.folding import between, distinct_boots, fold
 from ...domain.timeline.inference import is_undated_failure
 from ...domain.timeline.occurrences import UNKNOWN, Occurrence
-from ...ports.events import EventStore
+from ...ports.stores import EventStore
 from ..look.triage import Triage
 from .crash_causes import explain
 from .records import start_reading, without_routine

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .matching import compiled, is_access_line
 from .recovery import reports_a_recovery
 from .signs import is_trouble
@@ -43,7 +43,7 @@ _REQUEST_FIELDS = (
 )
 
 
-def activity_of(event: Event) -> Activity:
+def activity_of(event: LogEvent) -> Activity:
     """What the event shows. A line of unknown wording is "other"."""
     text = event.messages[0][:300]
     if is_a_failed_request(event):
@@ -76,7 +76,7 @@ def is_debug(text: str) -> bool:
     return compiled(_DEBUG).search(text, 0, 100) is not None
 
 
-def is_a_refused_request(event: Event) -> bool:
+def is_a_refused_request(event: LogEvent) -> bool:
     """Whether the event is a server's record of a 4xx answer, which shows nothing of what the server depends on."""
     text = event.messages[0][:300]
     status = compiled(_STATUS).search(text)
@@ -88,7 +88,7 @@ def is_a_parting(text: str) -> bool:
     return compiled(_PARTING).search(text) is not None and not compiled(_SOMEONE_ELSE).search(text)
 
 
-def is_a_failed_request(event: Event) -> bool:
+def is_a_failed_request(event: LogEvent) -> bool:
     """Whether the event is a server's record of a request that it failed. A 501 or 505 is the client's fault."""
     text = event.messages[0]
     if (" 50" not in text and "=50" not in text) or event.supervisor:
@@ -99,7 +99,7 @@ def is_a_failed_request(event: Event) -> bool:
     return is_access_line(text[:600]) or compiled(_REQUEST_FIELDS).search(text, 0, 600) is not None
 
 
-def is_error(event: Event) -> bool:
+def is_error(event: LogEvent) -> bool:
     """Whether the service logged the event as an error, or with a stack trace and no milder level."""
     if event.supervisor or event.level in ("warning", "info"):
         return False
@@ -112,7 +112,7 @@ def is_error(event: Event) -> bool:
     return not emptied and not is_access_line(text)
 
 
-def says_it_failed(event: Event) -> bool:
+def says_it_failed(event: LogEvent) -> bool:
     """Whether an event with no level says, in so many words, that something failed."""
     text = event.messages[0][:300]
     if event.level or event.supervisor or "fail" not in text.lower():
@@ -120,7 +120,7 @@ def says_it_failed(event: Event) -> bool:
     return compiled(r"(?<!\d )(?<!no )\bfailed\b(?![=:] ?\d{1,9}(?:$|[,;]| \w{1,12}[=:]))").search(text) is not None
 
 
-def wording_of(event: Event) -> tuple[str, ...]:
+def wording_of(event: LogEvent) -> tuple[str, ...]:
     """What stays the same each time a program logs the event: its first words, and the name of its exception."""
     text = compiled(r"'[^']{0,80}'|\S{0,80}\d\S{0,80}").sub("", event.messages[0][:300])
     words = [word for word in text.split() if any(map(str.isalpha, word))][:6]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..logs.other_dialects import was_brought_back
 from .activity import activity_of, is_error
 from .ended import EndedLog
@@ -62,7 +62,7 @@ def looks_unwanted(log: EndedLog) -> bool:
     return has_begun and is_brief and not run.has_lasted and told_to_stop(log.events) is None
 
 
-def told_to_stop(events: Sequence[Event]) -> int | None:
+def told_to_stop(events: Sequence[LogEvent]) -> int | None:
     """The number of the event in which the program says that it was told to stop, if it then did so in order."""
     own = [number for number in range(max(len(events) - 500, 0), len(events)) if not events[number].supervisor]
     told = [number for number in own if compiled(_TOLD_TO_STOP).search(events[number].messages[0], 0, 300)]

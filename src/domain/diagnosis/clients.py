@@ -1,6 +1,6 @@
 """Tells the faults of a server's clients, which it logs as errors while it works perfectly well, from its own."""
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .activity import is_a_failed_request
 from .matching import Hit, compiled
 from .weights import Weight
@@ -66,7 +66,7 @@ _CALLS_OUT = (
 )
 
 
-def is_clients_fault(event: Event, hit: Hit | None, *, listens: bool) -> bool:
+def is_clients_fault(event: LogEvent, hit: Hit | None, *, listens: bool) -> bool:
     """Whether the event is a server's account of what a client did. `listens` says that the service has a port."""
     traits = hit.profile.traits if hit else frozenset()
     definite = hit is not None and hit.rule.while_running and hit.pattern.confidence >= Weight.DEFINITE.number
@@ -95,7 +95,7 @@ def is_clients_fault(event: Event, hit: Hit | None, *, listens: bool) -> bool:
     return not own and compiled(_OF_A_REQUEST).search(text) is not None
 
 
-def _is_a_bad_request(event: Event, *, listens: bool) -> bool:
+def _is_a_bad_request(event: LogEvent, *, listens: bool) -> bool:
     """Whether a stack trace is a server's way of turning a request down."""
     text = "\n".join(message[:600] for message in event.messages[:12])
     if compiled(_READS_REQUESTS).search(event.frames) and compiled(r"Syntax|Request|Payload|Multer|Media").search(text):

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from ..commands import argument
+from ..advice import argument
 from ..logs.lines import Log
 from ..redaction import one_line
 from .findings import Candidate, Check, Diagnosis, Finding

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve, field, frozen
 
 from ..logs import systemd_dialect
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..logs.other_dialects import exits_in, mark_supervisors
 from ..services.exits import Exit
 from .findings import LOOP
@@ -18,7 +18,7 @@ from .rules import Rule
 class EndedLog:
     """Its events, their hits, its runs up to the one to explain, and that run's exit."""
 
-    events: Sequence[Event]
+    events: Sequence[LogEvent]
     hits: dict[int, Hit]
     runs: Sequence[systemd_dialect.LoggedRun]
     ending: Exit | None
@@ -36,7 +36,7 @@ class EndedLog:
         return self._habits[run]
 
 
-def read_ended(events: Sequence[Event], rules: Sequence[Rule], ending: Exit | None) -> EndedLog:
+def read_ended(events: Sequence[LogEvent], rules: Sequence[Rule], ending: Exit | None) -> EndedLog:
     """Match the events and find the run to explain. `ending` is how that run ended, if the caller knows."""
     hits = match_events(events, rules)
     runs = systemd_dialect.logged_runs(events)
@@ -52,7 +52,7 @@ def read_ended(events: Sequence[Event], rules: Sequence[Rule], ending: Exit | No
     return EndedLog(events, hits, runs, ending, exits, range(runs[-1].end, len(events)))
 
 
-def read_saved(events: Sequence[Event], rules: Sequence[Rule], exit_code: int | None) -> EndedLog:
+def read_saved(events: Sequence[LogEvent], rules: Sequence[Rule], exit_code: int | None) -> EndedLog:
     """As `read_ended`, for a log whose supervisor is known only by the lines that it has left in it."""
     mark_supervisors(events)
     log = read_ended(events, rules, None if exit_code is None else Exit(code=exit_code))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .activity import Activity, activity_of, is_error
 from .matching import is_access_line
 from .phrasing import complains, shape_of
@@ -24,7 +24,7 @@ class Habits:
     `deaths` counts the earlier runs whose lines may be among them, each of which said its last words once.
     """
 
-    def __init__(self, events: Sequence[Event], run: range, deaths: int = 0) -> None:
+    def __init__(self, events: Sequence[LogEvent], run: range, deaths: int = 0) -> None:
         self.events, self._deaths = events, deaths
         self.numbers = [number for number in run[-LOOKED_AT:] if not events[number].supervisor]
         self.shapes = {number: shape_of(events[number].messages[0]) for number in self.numbers}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .matching import compiled
 
 # A date, a mild level and tags such as "[#general]". After an error's level, the words are the service's own.
@@ -36,14 +36,14 @@ _STATE = (
 _SITE = r"https?://|[a-z]\.[a-z]{2,12}$"
 
 
-def without_hearsay(events: Sequence[Event]) -> list[Event]:
+def without_hearsay(events: Sequence[LogEvent]) -> list[LogEvent]:
     """The events, with each that passes something on replaced by a routine line."""
     states = [_state_in(event) for event in events]
     seen_up = {state[0] for state in states if state and state[1]}
     return [_own_part(event, state and state[0], seen_up) for event, state in zip(events, states, strict=True)]
 
 
-def _own_part(event: Event, target: str | None, seen_up: set[str]) -> Event:
+def _own_part(event: LogEvent, target: str | None, seen_up: set[str]) -> LogEvent:
     text = event.messages[0][:300]
     if target and _is_watched(target, text, seen_up):
         return evolve(event, messages=["Probed a target"], level="info")
@@ -52,7 +52,7 @@ def _own_part(event: Event, target: str | None, seen_up: set[str]) -> Event:
     return event
 
 
-def _state_in(event: Event) -> tuple[str, bool] | None:
+def _state_in(event: LogEvent) -> tuple[str, bool] | None:
     """What the event says is up or down, and whether it is up."""
     text = event.messages[0][:300]
     lower = text.lower()

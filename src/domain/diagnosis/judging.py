@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..services.service import Verdict
 from .findings import CLEAN_STOP, Diagnosis, Finding
 from .matching import Hit, find_subject, subject_texts
@@ -46,7 +46,7 @@ def without_unconfirmed(diagnosis: Diagnosis) -> Diagnosis:
     )
 
 
-def can_be_confirmed(hit: Hit, events: Sequence[Event]) -> bool:
+def can_be_confirmed(hit: Hit, events: Sequence[LogEvent]) -> bool:
     """Whether a check could show that the cause still keeps the service from working: a full disk, or a dead port."""
     if hit.rule.subject is None or hit.rule.subject.kind != "address":
         return "lingers" in hit.profile.traits

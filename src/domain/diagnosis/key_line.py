@@ -12,7 +12,7 @@ from itertools import islice, takewhile
 from math import log2
 from typing import NamedTuple
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..redaction import one_line
 from .activity import is_debug
 from .habits import LOOKED_AT, Habits
@@ -76,7 +76,7 @@ def most_telling(
     return place if points >= _ENOUGH else None
 
 
-def telling_message(event: Event) -> int | None:
+def telling_message(event: LogEvent) -> int | None:
     """The number of the message that says most: the root of a chain of causes, or else the first with substance."""
     texts = event.messages
     sentences = [n for n, text in enumerate(texts) if _is_speech(text) and not is_boilerplate(text)]
@@ -92,7 +92,7 @@ def telling_message(event: Event) -> int | None:
     return next(iter(complaints or with_substance), None)
 
 
-def context_of(events: Sequence[Event], place: Place) -> tuple[str, ...]:
+def context_of(events: Sequence[LogEvent], place: Place) -> tuple[str, ...]:
     """The line among those around it in its stream, safe to show."""
     stream = events[place.event].stream
     near = range(max(place.event - 10 * _AROUND, 0), min(place.event + 10 * _AROUND, len(events)))
@@ -147,7 +147,7 @@ def _last_words(habits: Habits) -> set[int]:
     return last
 
 
-def _shapes_before_deaths(events: Sequence[Event]) -> Counter[str]:
+def _shapes_before_deaths(events: Sequence[LogEvent]) -> Counter[str]:
     """For each shape, how many times it was among the last words before a supervisor told of an exit."""
     counts: Counter[str] = Counter()
     recent: list[str] = []
@@ -169,7 +169,7 @@ def _for_its_place(habits: Habits, number: int) -> float:
     return points + _FOR_BEGINNING_A_BURST * (habits.is_trouble(number + 1) and not habits.is_trouble(number - 1))
 
 
-def _for_itself(event: Event, text: str) -> float:
+def _for_itself(event: LogEvent, text: str) -> float:
     points = _FOR_A_LEVEL[event.level] - is_debug(event.messages[0])
     if event.has_trace and event.level not in ("warning", "info"):
         points = _FOR_A_TRACE

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .activity import is_error, wording_of
 from .matching import compiled
 from .once import SETTLING
@@ -51,13 +51,13 @@ _FLUSHED_WITHIN = 0.5
 """Seconds. What a program had buffered for its other stream comes out as it dies."""
 
 
-def may_be_fatal(event: Event) -> bool:
+def may_be_fatal(event: LogEvent) -> bool:
     """Whether an event that is no error may still be a `fatal_ending`. This is cheap enough to ask of every line."""
     text = event.messages[0]
     return text.startswith(("Fatal error", "PHP Fatal error")) or any(map(text.__contains__, _WRAPPERS))
 
 
-def may_have_escaped(event: Event) -> bool:
+def may_have_escaped(event: LogEvent) -> bool:
     """Whether an event with no level and no frames may still report an uncaught error. This is as cheap."""
     text = event.messages[0]
     return "panicked" in text or "Uncaught " in text or "Unhandled " in text or "Unrecoverable " in text
@@ -83,7 +83,7 @@ def fatal_ending(present: Present) -> int | None:
     return None
 
 
-def last_words(present: Present, end: int | None = None) -> list[Event]:
+def last_words(present: Present, end: int | None = None) -> list[LogEvent]:
     """The events that may say why the run ended: each stream's last few, if no work is known to have followed them."""
     worked = [n for n, activity in enumerate(present.activities) if activity in ("work", "recovery")]
     ends = [present.events[n].at for n in (worked if end is None else [end])]
@@ -101,7 +101,7 @@ def last_words(present: Present, end: int | None = None) -> list[Event]:
     return [present.events[number] for number in sorted(words)]
 
 
-def may_pass(event: Event) -> bool:
+def may_pass(event: LogEvent) -> bool:
     """Whether an error reads like a passing hitch in a connection."""
     return any(compiled(_PASSING).search(text[:300]) for text in (event.messages[0], event.messages[-1]))
 

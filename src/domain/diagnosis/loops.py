@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..commands import argument
-from ..logs.events import Event
+from ..advice import argument
+from ..logs.events import LogEvent
 from ..quantities import duration
 from ..services.exits import Exit
 from ..services.facts import Fact
@@ -80,7 +80,7 @@ def _name_in(start: str) -> str:
     return "".join(compiled(_A_START).findall(start)[:1])
 
 
-def add_logged_watch_loop(ranking: Ranking, events: Sequence[Event]) -> None:
+def add_logged_watch_loop(ranking: Ranking, events: Sequence[LogEvent]) -> None:
     """For a saved log in which a watcher restarts the program over and over for one file that nobody edits by hand."""
     recent = (event.message(0) for event in events[-_RECENT_EVENTS:] if "hange" in event.messages[0])
     found = [match for text in recent if (match := compiled(_A_WATCHER_RESTARTS).search(text))]

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby, islice
 
 from attrs import frozen
 
-from ..logs.events import MAX_MESSAGE, Event
+from ..logs.events import MAX_MESSAGE, LogEvent
 from ..logs.pager import completed
 from ..redaction import redact, shorten
 from .literals import Alternative, required_choices
@@ -60,7 +60,7 @@ class Hit:
     message: int
 
 
-def match_events(events: Sequence[Event], rules: Sequence[Rule]) -> dict[int, Hit]:
+def match_events(events: Sequence[LogEvent], rules: Sequence[Rule]) -> dict[int, Hit]:
     """The best hit of each event that has one, by the event's index."""
     hits: defaultdict[int, list[Hit]] = defaultdict(list)
     index = Index(events)
@@ -92,7 +92,7 @@ def places_of(rule: Rule, index: "Index") -> list[Place]:
     return list(dict.fromkeys(places))
 
 
-def _vetoed(pattern: Pattern, event: Event) -> bool:
+def _vetoed(pattern: Pattern, event: LogEvent) -> bool:
     if pattern.unless is None and pattern.only_if is None:
         return False
     whole = "\n".join(map(event.message, range(len(event.messages)))) + event.frames
@@ -101,7 +101,7 @@ def _vetoed(pattern: Pattern, event: Event) -> bool:
     return pattern.only_if is not None and not compiled(pattern.only_if).search(f"{whole}\n{event.source}")
 
 
-def _best(hits: list[Hit], event: Event) -> Hit:
+def _best(hits: list[Hit], event: LogEvent) -> Hit:
     """The surest hit. Among equals it is the deepest of a cause chain, and a sentence before a bare field."""
     if len(hits) == 1:
         return hits[0]
@@ -112,7 +112,7 @@ def _best(hits: list[Hit], event: Event) -> Hit:
     return max(standing, key=lambda h: (h.pattern.confidence, is_sentence(event.messages[h.message]), h.message))
 
 
-def _stands_alone(hit: Hit, event: Event) -> bool:
+def _stands_alone(hit: Hit, event: LogEvent) -> bool:
     """Whether an exception raised in a handler is a failure of its own, not a rewording of the one handled."""
     if "catch_all" in hit.profile.traits:
         return is_plain_bug(hit) and not event.source.startswith("raise ")
@@ -129,7 +129,7 @@ def is_sentence(message: str) -> bool:
     return re.match(_FIELD, message) is None
 
 
-def subject_texts(event: Event, message: int) -> list[str]:
+def subject_texts(event: LogEvent, message: int) -> list[str]:
     """Where a subject is looked for: the matched message, the rest of its event, then its last frame."""
     others = (event.message(number) for number in range(len(event.messages)) if number != message)
     return [event.message(message), *others, redact(event.frames.rpartition("\n")[2])]
@@ -188,7 +188,7 @@ def _bounded_words(literal: str) -> list[bytes]:
 class Index:
     """Finds the messages that an expression matches, trying it only on those that hold its literals."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[LogEvent]) -> None:
         self.events = events
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         for number in range(len(events) - 1, -1, -1):
@@ -202,7 +202,7 @@ class Index:
         self._holders: dict[str, list[int]] = {}
 
     def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
-        """Event and message numbers, roughly newest first."""
+        """LogEvent and message numbers, roughly newest first."""
         for candidate in self._candidates(alternative):
             text, expression = self._texts[candidate], compiled(alternative.expression)
             if _reports(expression, text):

@@ -5,7 +5,7 @@ from itertools import chain
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..logs.pager import was_cut
 from ..redaction import one_line
 from .activity import is_error
@@ -58,7 +58,7 @@ def with_key_line_of_an_end(diagnosis: Diagnosis, ranking: Ranking, log: EndedLo
     return evolve(diagnosis, key_line=key_line, no_cause_in_log=True, other_logs=_logs_named_in(log.events))
 
 
-def with_key_line_while_up(diagnosis: Diagnosis, events: Sequence[Event]) -> Diagnosis:
+def with_key_line_while_up(diagnosis: Diagnosis, events: Sequence[LogEvent]) -> Diagnosis:
     """For something that is up. The line is that of its first finding, and it has none without one."""
     if not diagnosis.findings or (line := diagnosis.findings[0].first_evidence) is None:
         return diagnosis
@@ -73,7 +73,7 @@ def with_key_line_while_up(diagnosis: Diagnosis, events: Sequence[Event]) -> Dia
     return diagnosis
 
 
-def with_unanswered_error(diagnosis: Diagnosis, events: Sequence[Event]) -> Diagnosis:
+def with_unanswered_error(diagnosis: Diagnosis, events: Sequence[LogEvent]) -> Diagnosis:
     """For the saved log of something that is up and has no finding. Trouble at its end is still shown."""
     habits = Habits(events, range(len(events)))
     worked = (number for number in habits.numbers if habits.activity(number) in ("work", "recovery"))
@@ -133,7 +133,7 @@ def _speaks_for_itself(log: EndedLog, place: Place, traits: frozenset[Trait]) ->
     return says_why and not is_an_aside and confidence >= Weight.CONCLUSIVE.number
 
 
-def _pointing_at(diagnosis: Diagnosis, events: Sequence[Event], place: Place) -> Diagnosis:
+def _pointing_at(diagnosis: Diagnosis, events: Sequence[LogEvent], place: Place) -> Diagnosis:
     event = events[place.event]
     line = one_line(event.message(place.message), 500)
     return evolve(
@@ -144,7 +144,7 @@ def _pointing_at(diagnosis: Diagnosis, events: Sequence[Event], place: Place) ->
     )
 
 
-def _logs_named_in(events: Sequence[Event]) -> tuple[str, ...]:
+def _logs_named_in(events: Sequence[LogEvent]) -> tuple[str, ...]:
     """The files and folders of which the program itself says that it logs there."""
     own = (event for event in (*events[:100], *events[100:][-100:]) if not event.supervisor)
     texts = (event.message(0) for event in own if "/" in event.messages[0] and not is_boilerplate(event.messages[0]))

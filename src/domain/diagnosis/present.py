@@ -7,7 +7,7 @@ from functools import cached_property
 from attrs import evolve
 
 from ..logs import systemd_dialect
-from ..logs.events import Event, events_in
+from ..logs.events import LogEvent, events_in
 from ..logs.lines import RECENT_LINES, LogLine
 from ..services.service import Service
 from .activity import Activity, activity_of, is_error
@@ -26,13 +26,13 @@ _LISTENING = r"\blistening (?:on|at) (?:port |\S{0,60}:)?\d{2,5}\b"
 _STARTING = r"start|\bboot|\binit|\bv?\d{1,4}\.\d|version|config|\bpid\b|\bup\b"
 
 
-def present_events(lines: Iterable[LogLine]) -> list[Event]:
+def present_events(lines: Iterable[LogLine]) -> list[LogEvent]:
     """The events of the run that is up, as far as they can be told from those of earlier runs."""
     events = events_in(line for line in lines if line.run in ("current", "unknown"))
     return events[systemd_dialect.logged_runs(events)[-1].start :]
 
 
-def by_stream(events: Sequence[Event]) -> dict[str, list[int]]:
+def by_stream(events: Sequence[LogEvent]) -> dict[str, list[int]]:
     """The numbers of each stream's events."""
     streams = defaultdict(list)
     for number, event in enumerate(events):
@@ -40,7 +40,7 @@ def by_stream(events: Sequence[Event]) -> dict[str, list[int]]:
     return streams
 
 
-def judged_events(events: Sequence[Event]) -> list[Event]:
+def judged_events(events: Sequence[LogEvent]) -> list[LogEvent]:
     """The last JUDGED_EVENTS of each stream. A failure that none of them shows is over."""
     if all(event.stream == events[0].stream for event in events):
         return list(events[-JUDGED_EVENTS:])
@@ -54,7 +54,7 @@ class Present:
     """
 
     def __init__(
-        self, events: Sequence[Event], hits: dict[int, Hit], service: Service | None, now: float | None, crashes: int
+        self, events: Sequence[LogEvent], hits: dict[int, Hit], service: Service | None, now: float | None, crashes: int
     ) -> None:
         self.events, self.hits, self.service, self.now, self.crashes = events, hits, service, now, crashes
         self.streams = by_stream(events)

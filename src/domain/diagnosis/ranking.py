@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from attrs import Factory, define, evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..redaction import one_line
 from ..services.exits import Exit
 from ..services.facts import Fact
@@ -175,7 +175,7 @@ class Ranking:
             return evolve(weighed, dropped="A later run shows the same cause.")
         return weighed
 
-    def add_logged(self, weighed: Weighed, events: Sequence[Event], runtime: str | None, severity: Severity) -> None:
+    def add_logged(self, weighed: Weighed, events: Sequence[LogEvent], runtime: str | None, severity: Severity) -> None:
         """Put last a cause that was weighed from `events`, unless it was dropped."""
         hit, *others = weighed.hits
         best = events[hit.event]
@@ -223,7 +223,7 @@ class Ranking:
             self.findings[self.findings.index(logged)] = joined
         else:
             self.drop(clue.cause, "The exit says which signal it was.")
-            hit = match_events([Event(list(words))], [rule]).get(0)
+            hit = match_events([LogEvent(list(words))], [rule]).get(0)
             finding = word_finding(
                 rule,
                 self.service,

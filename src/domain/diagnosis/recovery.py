@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .matching import Hit, compiled
 from .signs import is_after
 
@@ -46,7 +46,7 @@ _NEGATED = (
 )
 
 
-def find_recoveries(events: Sequence[Event], hits: dict[int, Hit]) -> list[int]:
+def find_recoveries(events: Sequence[LogEvent], hits: dict[int, Hit]) -> list[int]:
     """The events near the end that report a success."""
     found = [
         number
@@ -75,14 +75,14 @@ def _reports(text: str, *kinds: str) -> bool:
     )
 
 
-def has_recovered(hit: Hit, events: Sequence[Event], recoveries: Sequence[int]) -> bool:
+def has_recovered(hit: Hit, events: Sequence[LogEvent], recoveries: Sequence[int]) -> bool:
     """Whether any of the successes numbered `recoveries` came after the hit and bears on it."""
     event = events[hit.event]
     later = (events[number] for number in reversed(recoveries) if number > hit.event)
     return any(bears_on(success.messages[0][:300], hit, event) for success in later if is_after(success, event))
 
 
-def bears_on(success: str, hit: Hit, event: Event) -> bool:
+def bears_on(success: str, hit: Hit, event: LogEvent) -> bool:
     """Whether a success bears on a failure. Reaching Redis frees no disk, and reaches no database."""
     if compiled(_STARTED).search(success):
         return True
@@ -103,7 +103,7 @@ def _peers(text: str) -> set[str]:
     return {name for name, sign in _PEERS.items() if re.search(sign, text)}
 
 
-def came_up(events: Sequence[Event]) -> bool:
+def came_up(events: Sequence[LogEvent]) -> bool:
     """Whether the program has said that it is ready."""
     texts = (event.messages[0][:300] for event in events if not event.has_trace)
     return any(

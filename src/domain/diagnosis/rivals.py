@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
-from ..commands import argument
+from ..advice import argument
 from ..services.facts import Fact
 from ..services.service import Service
 from .findings import LOOP, UNWANTED_EXIT, Diagnosis

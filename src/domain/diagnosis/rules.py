@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from attrs import field, frozen
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .findings import Severity
 from .literals import Alternative, alternatives_of, required_literals
 
@@ -87,7 +87,7 @@ class FactMeaning:
 class Matcher(Protocol):
     """Runs the expressions of rules that cannot be trusted to finish. A rule that does not finish finds nothing."""
 
-    def places(self, rules: Sequence["Rule"], events: Sequence[Event]) -> Sequence[Sequence[Place]]:
+    def places(self, rules: Sequence["Rule"], events: Sequence[LogEvent]) -> Sequence[Sequence[Place]]:
         """Where each of `rules` matches, in their order."""
 
     def subject(self, rule: "Rule", texts: Sequence[str]) -> str | None:

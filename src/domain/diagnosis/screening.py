@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..logs.lines import DEFAULT_LINES, RECENT_LINES, Glimpse, LogLine
 from ..services.service import Service
 from .activity import is_a_failed_request, says_it_failed
@@ -38,8 +38,8 @@ class Screening:
     def __init__(self, glimpses: Mapping[str, Glimpse], rules: Sequence[Rule]) -> None:
         self.glimpses = glimpses
         self._suspects: set[str] = set()
-        self._to_rank: dict[str, list[Event]] = {}
-        judged: list[tuple[list[str], list[Event]]] = []
+        self._to_rank: dict[str, list[LogEvent]] = {}
+        judged: list[tuple[list[str], list[LogEvent]]] = []
         for keys in _alike(glimpses):
             if (events := _judged_events(glimpses[keys[0]])) is None:
                 self._suspects.update(keys)
@@ -80,7 +80,7 @@ def _alike(glimpses: Mapping[str, Glimpse]) -> Iterable[list[str]]:
     return groups.values()
 
 
-def _matching_anywhere(events: Sequence[Event], rules: Sequence[Rule]) -> tuple[dict[int, list[Rule]], set[int]]:
+def _matching_anywhere(events: Sequence[LogEvent], rules: Sequence[Rule]) -> tuple[dict[int, list[Rule]], set[int]]:
     """The rules that may match each event, by its `id`, and the `id` of each pattern that may match any.
 
     It is for many services' events at once, so it has no limit on hits. It may name too many, but never too few.
@@ -100,7 +100,7 @@ def _matching_anywhere(events: Sequence[Event], rules: Sequence[Rule]) -> tuple[
     return matched, patterns
 
 
-def _confirmed(rule: Rule, matcher: Matcher, numbers: Sequence[int], events: Sequence[Event]) -> Iterable[int]:
+def _confirmed(rule: Rule, matcher: Matcher, numbers: Sequence[int], events: Sequence[LogEvent]) -> Iterable[int]:
     """Those of the numbered events that an operator's rule matches. If its hits reach their limit, all may."""
     places = matcher.places([rule], [events[number] for number in numbers])[0] if numbers else ()
     vetoes = any(pattern.unless or pattern.only_if for pattern in rule.patterns)
@@ -109,7 +109,7 @@ def _confirmed(rule: Rule, matcher: Matcher, numbers: Sequence[int], events: Seq
     return {numbers[number] for _, number, _ in places}
 
 
-def _judged_events(glimpse: Glimpse) -> list[Event] | None:
+def _judged_events(glimpse: Glimpse) -> list[LogEvent] | None:
     """The events that a diagnosis would judge, or None if the glimpse may lack some."""
     lines = Counter(map(_STREAM, glimpse.lines))
     for most in (_ENOUGH, DEFAULT_LINES):
@@ -135,7 +135,7 @@ def _last_of_each_stream(lines: Sequence[LogLine], counts: Mapping[str, int], mo
             yield line
 
 
-def _may_be_a_failure(event: Event) -> bool:
+def _may_be_a_failure(event: LogEvent) -> bool:
     if event.level in ("error", "fatal") or event.has_trace or may_be_fatal(event) or is_a_failed_request(event):
         return True
     return not event.level and (says_it_failed(event) or may_have_escaped(event))

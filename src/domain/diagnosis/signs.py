@@ -1,6 +1,6 @@
 """What one event says of itself: how seriously the program took it, and whether it is ordinary work."""
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .matching import Hit, compiled
 from .weights import Weight
 
@@ -16,7 +16,7 @@ STREAM_LAG_SECONDS = 0.1
 """Standard output and standard error are collected apart, so dates closer than this give no order."""
 
 
-def level_weights(event: Event, hit: Hit) -> list[Weight]:
+def level_weights(event: LogEvent, hit: Hit) -> list[Weight]:
     """The weights for how lightly the program took the event. A line in which it gives up is never taken lightly."""
     text = event.message(hit.message)
     level, goes_on = _BY_LEVEL.get(event.level), carries_on(text)
@@ -30,7 +30,7 @@ def carries_on(text: str) -> bool:
     return compiled(_CARRIES_ON).search(text) is not None
 
 
-def skips_an_item(event: Event) -> bool:
+def skips_an_item(event: LogEvent) -> bool:
     """Whether an error is about one piece of work that the program has passed over."""
     return "skipped" in event.messages[0][:300]
 
@@ -40,12 +40,12 @@ def is_trouble(text: str) -> bool:
     return compiled(_TROUBLE).search(text, 0, 300) is not None
 
 
-def is_serious(event: Event, hit: Hit) -> bool:
+def is_serious(event: LogEvent, hit: Hit) -> bool:
     """Whether the program did nothing to play the event down."""
     return all(weight is Weight.NO_LEVEL for weight in level_weights(event, hit))
 
 
-def is_ordinary(event: Event) -> bool:
+def is_ordinary(event: LogEvent) -> bool:
     """Whether the event is the service at its work, rather than more of its trouble."""
     if event.level in ("error", "fatal") or event.has_trace or event.supervisor:
         return False
@@ -53,7 +53,7 @@ def is_ordinary(event: Event) -> bool:
     return not heading and not is_trouble(event.messages[0])
 
 
-def is_after(later: Event, event: Event) -> bool:
+def is_after(later: LogEvent, event: LogEvent) -> bool:
     """Whether an event further down the log also happened later. Between streams, only dates can tell."""
     if later.stream == event.stream:
         return True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .closing_failures import closing_failures
 from .ended import read_ended
 from .findings import Course
@@ -23,7 +23,7 @@ _LOADING_SECONDS = 15
 
 
 def add_present_run(
-    ranking: Ranking, events: Sequence[Event], *, now: float | None = None, crashes: int = 0, lost: bool = False
+    ranking: Ranking, events: Sequence[LogEvent], *, now: float | None = None, crashes: int = 0, lost: bool = False
 ) -> None:
     """Add the findings of the run that is up, from its judged events. `lost` says that its working process is gone."""
     ranking.lives = True
@@ -98,7 +98,7 @@ def _add_failure_to_load(ranking: Ranking, present: Present) -> None:
     ranking.findings = [evolve(finding, course=course) for finding in ranking.findings]
 
 
-def _add_death(ranking: Ranking, events: Sequence[Event], why: str) -> None:
+def _add_death(ranking: Ranking, events: Sequence[LogEvent], why: str) -> None:
     least = Weight.FAILED_TO_LOAD.number
     ranking.add_death(read_ended(events, ranking.rules, None))
     sure = (finding for finding in ranking.findings[:1] if finding.confidence >= least)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .activity import activity_of, is_debug
 from .matching import compiled
 from .present import JUDGED_EVENTS, Present
@@ -38,14 +38,14 @@ def before_the_ticks(present: Present) -> Present | None:
     return present.narrowed(numbers)
 
 
-def _without_last_ticks(numbers: Sequence[int], events: Sequence[Event]) -> Sequence[int]:
+def _without_last_ticks(numbers: Sequence[int], events: Sequence[LogEvent]) -> Sequence[int]:
     end = len(numbers)
     while end and _is_a_tick(events[numbers[end - 1]]):
         end -= 1
     return numbers[:end]
 
 
-def _is_a_tick(event: Event) -> bool:
+def _is_a_tick(event: LogEvent) -> bool:
     """Whether the event says that the program is alive and no more, give or take a word, or is idle debugging."""
     text = event.messages[0][:300]
     if event.level not in ("", "info") or event.has_trace or compiled(_ANSWERED).search(text):

@@ -6,7 +6,7 @@ from math import prod
 
 from attrs import frozen
 
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from .activity import is_error
 from .ended import EndedLog
 from .findings import Course, Factor
@@ -66,13 +66,15 @@ def weigh_death(log: EndedLog, run: range) -> Iterator[Weighed]:
         yield Weighed((*best.hits, *others), best.factors)
 
 
-def _is_chatter(hit: Hit, events: Sequence[Event]) -> bool:
+def _is_chatter(hit: Hit, events: Sequence[LogEvent]) -> bool:
     """supervisord warns of its own settings at every start, in words that a last-resort pattern takes for a fault."""
     is_weak = hit.pattern.confidence < Weight.DEFINITE.number and "symptom" not in hit.profile.traits
     return is_weak and events[hit.event].supervisor == "supervisord"
 
 
-def _factors(number: int, events: Sequence[Event], hits: dict[int, Hit], recoveries: Sequence[int]) -> Iterator[Factor]:
+def _factors(
+    number: int, events: Sequence[LogEvent], hits: dict[int, Hit], recoveries: Sequence[int]
+) -> Iterator[Factor]:
     event, hit = events[number], hits[number]
     if event.supervisor:
         return
@@ -120,7 +122,7 @@ def _is_a_complaint(number: int, habits: Habits) -> bool:
     return is_grave and substance(event.messages[0]) > 2 and not is_boilerplate(event.messages[0])
 
 
-def _leads_to(first: int, then: int, events: Sequence[Event], hits: dict[int, Hit]) -> bool:
+def _leads_to(first: int, then: int, events: Sequence[LogEvent], hits: dict[int, Hit]) -> bool:
     """Whether event `then` is a consequence of event `first`, as a damaged file is of a full disk."""
     hit = hits.get(first)
     if hit is None or then - first > _CONSEQUENCE_WITHIN:
@@ -136,7 +138,7 @@ def _leads_to(first: int, then: int, events: Sequence[Event], hits: dict[int, Hi
     return sure and is_after(events[then], event) and sum(map(is_ordinary, events[first + 1 : then])) <= 1
 
 
-def _later_error(event: Event, later: Event, hit: Hit, *, worked_between: bool) -> tuple[Weight, float] | None:
+def _later_error(event: LogEvent, later: LogEvent, hit: Hit, *, worked_between: bool) -> tuple[Weight, float] | None:
     """The weight that a later error of another cause, `hit`, puts on `event`, and what it multiplies the score by.
 
     A program that logs why it fails often throws something vaguer straight afterwards. But after a crash,

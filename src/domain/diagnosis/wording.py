@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
-from ..commands import argument
+from ..advice import argument
 from ..logs import systemd_dialect
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..redaction import one_line
 from ..services.service import Service
 from .findings import Finding, Severity
@@ -30,7 +30,7 @@ _RUNTIMES = {
 RUNTIMES = tuple(_RUNTIMES)
 
 
-def runtime_of(service: Service | None, events: Sequence[Event]) -> str | None:
+def runtime_of(service: Service | None, events: Sequence[LogEvent]) -> str | None:
     """The language runtime to give advice for, if the service's program or its last events show one."""
     written = (event for event in reversed(events) if not event.supervisor)
     clues = [f"{event.frames} {event.messages[-1][:300]}" for event in islice(written, 8)]

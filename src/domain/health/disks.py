@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..commands import argument
+from ..advice import argument
 from ..quantities import first_few, size
 from ..redaction import one_line
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
-from ..commands import argument
+from ..advice import argument
 from ..gaps import Gap
 from ..quantities import duration
 from ..redaction import one_line

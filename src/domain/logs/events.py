@@ -47,7 +47,7 @@ _PM2_SECTION = re.compile(r"\S+\.log(?= last \d+ lines:$)")
 
 
 @define
-class Event:
+class LogEvent:
     """One thing that happened. `messages` are its lines, less frames and echoed source.
 
     Messages are not yet redacted: most are never looked at, and `message()` redacts those that are.
@@ -79,7 +79,7 @@ class Event:
         return self._redacted[text]
 
 
-def _announces_a_failure(event: Event) -> bool:
+def _announces_a_failure(event: LogEvent) -> bool:
     if event.level == "warning":  # A crash may as well follow a warning about something else.
         return not event.messages or _FAILURE.search(event.messages[0], 0, 400) is not None
     return event.level in ("error", "fatal")
@@ -88,10 +88,10 @@ def _announces_a_failure(event: Event) -> bool:
 class _Reader:
     """Reads one stream. Python and Node need state, since they print where an error is before what it is."""
 
-    def __init__(self, events: list[Event], stream: str) -> None:
+    def __init__(self, events: list[LogEvent], stream: str) -> None:
         self._events = events
         self._stream = stream
-        self._event: Event | None = None
+        self._event: LogEvent | None = None
         self._message_follows = False
         self._traceback_indent: int | None = None
         self._chained = False
@@ -125,7 +125,7 @@ class _Reader:
         event.at = line.at if line.at is not None else event.at
         event.certain_run = line.run != "unknown"
 
-    def _traceback(self, text: str, level: Level) -> Event:
+    def _traceback(self, text: str, level: Level) -> LogEvent:
         event = self._event
         # `logging.exception` prints its message first; any other line before a traceback is apart.
         logged = event is not None and not event.has_trace and _announces_a_failure(event)
@@ -136,7 +136,7 @@ class _Reader:
         self._chained, self._traceback_indent = False, 0
         return event
 
-    def _frame(self, text: str) -> Event:
+    def _frame(self, text: str) -> LogEvent:
         frame = text.lstrip(" \t|>")
         python = frame.startswith('File "')
         event = self._event
@@ -165,7 +165,7 @@ class _Reader:
         # Some collectors strip indentation, and then only its place and shape tell source from a message.
         return follows and self._traceback_indent == 0 and not _EXCEPTION.match(body)
 
-    def _message(self, text: str, level: Level) -> Event:
+    def _message(self, text: str, level: Level) -> LogEvent:
         event = self._event
         located = text[-1].isdigit() and _LOCATION.match(text) is not None
         if event is None or located or not (self._message_follows or self._continues(event, text, level)):
@@ -176,7 +176,7 @@ class _Reader:
         return event
 
     @staticmethod
-    def _continues(event: Event, text: str, level: Level) -> bool:
+    def _continues(event: LogEvent, text: str, level: Level) -> bool:
         if _CONTINUES.match(text) and not (level and text[0].isspace() and not event.has_trace and not event.level):
             return len(event.messages) < _MAX_MESSAGES
         # pydantic names each field that it rejects on a line of its own.
@@ -188,17 +188,17 @@ class _Reader:
             return bool(event.level and _ANNOUNCED.match(text)) or (first.endswith(":") and "panicked at" in first)
         return False
 
-    def _begin(self, level: Level) -> Event:
-        self._event = Event([], level, self._stream, redacted=self._redacted)
+    def _begin(self, level: Level) -> LogEvent:
+        self._event = LogEvent([], level, self._stream, redacted=self._redacted)
         self._message_follows = self._chained = False
         self._traceback_indent = None
         self._events.append(self._event)
         return self._event
 
 
-def events_in(lines: Iterable[LogLine]) -> list[Event]:
+def events_in(lines: Iterable[LogLine]) -> list[LogEvent]:
     """The events in `lines`, oldest first."""
-    events: list[Event] = []
+    events: list[LogEvent] = []
     readers: dict[str, _Reader] = {}
     peeled: dict[str, list[Peeled]] = {}
     section = ""
@@ -213,7 +213,7 @@ def events_in(lines: Iterable[LogLine]) -> list[Event]:
         for text, level, supervisor in peeled.get(raw) or peeled.setdefault(raw, peel(raw)):
             if supervisor:
                 events.append(
-                    Event([without_command(printable(text))], stream=stream, at=line.at, supervisor=supervisor)
+                    LogEvent([without_command(printable(text))], stream=stream, at=line.at, supervisor=supervisor)
                 )
             else:
                 reader.read(text if text == raw else printable(text), level, line)

@@ -9,7 +9,7 @@ from itertools import compress
 
 from ..redaction import printable
 from ..services.exits import Exit, signal_name
-from .events import Event
+from .events import LogEvent
 from .lines import LogLine
 from .peel import Dialect
 
@@ -41,7 +41,7 @@ _CONTAINER_EXITED = r"([\w.-]{1,100}) exited with code (\d+)"
 _STARTED = r"starting in -|spawned: "
 
 
-def mark_supervisors(events: Sequence[Event]) -> None:
+def mark_supervisors(events: Sequence[LogEvent]) -> None:
     """Set `supervisor` on the events that one of them wrote."""
     own_line = re.compile(_ANY).match
     for event in events[-_MARKED_EVENTS:]:
@@ -52,7 +52,7 @@ def mark_supervisors(events: Sequence[Event]) -> None:
             event.level = ""
 
 
-def exits_in(events: Sequence[Event]) -> list[Exit]:
+def exits_in(events: Sequence[LogEvent]) -> list[Exit]:
     """The exits that they report, oldest first."""
     exits, asked = [], False
     for event in (one for one in events[-_MARKED_EVENTS:] if one.supervisor not in ("", "systemd")):
@@ -71,7 +71,7 @@ def exits_in(events: Sequence[Event]) -> list[Exit]:
     return exits
 
 
-def was_brought_back(events: Sequence[Event]) -> bool:
+def was_brought_back(events: Sequence[LogEvent]) -> bool:
     """Whether one of them started a program again after the last exit that it reports."""
     texts = (one.messages[0][:300] for one in reversed(events[-_MARKED_EVENTS:]) if one.supervisor)
     latest = next((text for text in texts if re.search(f"{_STARTED}|exited", text)), "")

@@ -13,7 +13,7 @@ from attrs import Factory, define, evolve
 from ..services.exits import Exit, ExitReason, signal_name
 
 if TYPE_CHECKING:  # Listing units needs this vocabulary, and not the reader of logs.
-    from .events import Event
+    from .events import LogEvent
 
 RESULTS: dict[str, ExitReason] = {"oom-kill": "memory", "timeout": "start_timeout", "watchdog": "watchdog"}
 """systemd's words for an ending, the same in a unit's properties, in the journal and in a pasted log."""
@@ -42,7 +42,7 @@ def exit_reason(code: int | None, result: str = "") -> ExitReason | None:
     return RESULTS.get(result) or ("exec" if code in _EXEC_CODES else None)
 
 
-def with_reason(ending: Exit | None, events: Sequence["Event"]) -> Exit | None:
+def with_reason(ending: Exit | None, events: Sequence["LogEvent"]) -> Exit | None:
     """The ending of a saved log, with its exit code read as systemd's only if the log holds a line of systemd's."""
     if ending is None or ending.reason or not (reason := exit_reason(ending.code)):
         return ending
@@ -90,7 +90,7 @@ class LoggedRun:
             return False
         return self.over or self.ending is not None or not (self._starting and start[1] == "Started")
 
-    def note(self, event: "Event") -> None:
+    def note(self, event: "LogEvent") -> None:
         """Take in one of systemd's lines about this run."""
         text = event.messages[0][:500]
         if start := _STARTS.match(text):
@@ -122,7 +122,7 @@ class LoggedRun:
         return Exit(code=0) if self.ending is None and _SUCCEEDED.search(text) else None
 
 
-def logged_runs(events: Sequence["Event"]) -> list[LoggedRun]:
+def logged_runs(events: Sequence["LogEvent"]) -> list[LoggedRun]:
     """The runs, oldest first. A log without systemd's lines is one run."""
     runs = [LoggedRun(0, len(events))]
     for number, event in enumerate(events):

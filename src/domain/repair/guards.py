@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
-from ..commands import argument
+from ..advice import argument
 from ..diagnosis.findings import Diagnosis
 from ..loading import Must, between
 from ..quantities import duration

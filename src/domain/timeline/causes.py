@@ -16,7 +16,7 @@ from ..diagnosis.key_line import most_telling
 from ..diagnosis.ranking import Ranking
 from ..diagnosis.rules import Rule
 from ..diagnosis.weights import Weight
-from ..logs.events import Event
+from ..logs.events import LogEvent
 from ..redaction import one_line
 from ..redaction.shapes import mask_guesses
 from ..services.exits import Exit
@@ -49,7 +49,7 @@ def streaks(crashes: Iterable[Occurrence]) -> list[list[Occurrence]]:
 
 
 def reason_for(
-    service: Service | None, ending: Exit | None, words: Sequence[Event], rules: Sequence[Rule], *, masked: bool
+    service: Service | None, ending: Exit | None, words: Sequence[LogEvent], rules: Sequence[Rule], *, masked: bool
 ) -> Reason:
     """Unless the words are `masked`, nothing is quoted from them, not even a port or a path."""
     ranking = Ranking(rules, service)

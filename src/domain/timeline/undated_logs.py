@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..diagnosis.matching import match_events
 from ..diagnosis.rules import Rule
 from ..diagnosis.signs import carries_on
-from ..logs.events import Event, events_in
+from ..logs.events import LogEvent, events_in
 from ..logs.lines import LAST_WORDS_LINES
 from ..logs.streams import LastWords
 from ..services.runs import Run, lifetime
@@ -30,10 +30,10 @@ class _Report(NamedTuple):
     """An error in a log, with the `events` that came since the one before."""
 
     cause: str
-    events: Sequence[Event]
+    events: Sequence[LogEvent]
 
 
-def counted_off(log: LastWords, crashes: Sequence[Run], rules: Sequence[Rule]) -> dict[Run, Sequence[Event]]:
+def counted_off(log: LastWords, crashes: Sequence[Run], rules: Sequence[Rule]) -> dict[Run, Sequence[LogEvent]]:
     """What each of the `crashes` that wrote to this log wrote last, where that can be told."""
     crashes = [run for run in crashes if _may_have_spoken(run) and (run.began or run.ended or 0) <= log.written]
     events = list(events_in(log.undated)) if crashes else []
@@ -59,13 +59,13 @@ def _may_have_spoken(run: Run) -> bool:
     return run.exit is None or (run.exit.reason is None and run.exit.signal in (None, "SIGABRT", "SIGTRAP"))
 
 
-def _may_be_fatal(event: Event, crashes: Sequence[Run]) -> bool:
+def _may_be_fatal(event: LogEvent, crashes: Sequence[Run]) -> bool:
     """False for an error whose own date shows that no run died of it."""
     moments = (run.last_moments for run in crashes)
     return event.at is None or any(since - _ROUNDING <= event.at <= until + _ROUNDING for since, until in moments)
 
 
-def _reports(events: Sequence[Event], rules: Sequence[Rule]) -> list[_Report]:
+def _reports(events: Sequence[LogEvent], rules: Sequence[Rule]) -> list[_Report]:
     """A line that only says that something failed, as many do on the way out, is no report of its own."""
     hits, reports, start = match_events(events, rules), [], 0
     for number, event in enumerate(events):
@@ -77,5 +77,5 @@ def _reports(events: Sequence[Event], rules: Sequence[Rule]) -> list[_Report]:
     return reports
 
 
-def _paired(crashes: Sequence[Run], words: Sequence[Sequence[Event]]) -> dict[Run, Sequence[Event]]:
+def _paired(crashes: Sequence[Run], words: Sequence[Sequence[LogEvent]]) -> dict[Run, Sequence[LogEvent]]:
     return dict(zip(reversed(crashes), reversed(words), strict=False))

@@ -101,8 +101,7 @@ def _not_yet_said(table: Table) -> list[str]:
 
 
 def _shown(diagnosis: Diagnosis, options: Namespace, console: Console) -> tuple[Json, str]:
-    from ...presentation.diagnosis import render_diagnosis
-    from ...presentation.explanation import ranking_json, render_ranking
+    from ...presentation.diagnosis import ranking_json, render_diagnosis, render_ranking
 
     result, text = diagnosis_json(diagnosis, console.reader), render_diagnosis(diagnosis, console.style)
     if not options.explain:

@@ -6,8 +6,7 @@ from functools import partial
 
 from ...domain import NurseError, Plan, Refusal, Repair
 from ...nurse import Nurse
-from ...presentation.repair_results import history_json, repair_json
-from ...presentation.repairs import render_history, render_plan, render_repair
+from ...presentation.repairs import history_json, render_history, render_plan, render_repair, repair_json
 from . import streams
 from .console import Console, can_approve
 from .reading import nurse_for

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
-from ...adapters.hermes.settings import Settings
+from ...adapters.hermes.settings import HermesSettings
 from ...domain import DoctorItem, NurseError, choose_route, one_line
 from ...nurse import Nurse
 from ...presentation.chat import HERMES, replies
@@ -44,7 +44,7 @@ def shell_command(ctx: Any, options: argparse.Namespace) -> None:
 
 
 def _second_opinion_items(ctx: Any) -> Iterator[DoctorItem]:
-    settings = Settings.load(ctx)
+    settings = HermesSettings.load(ctx)
     leader = settings.leader()
     yield from (DoctorItem("routes", "fail", f"{fault}.") for fault in settings.faults)
     if not settings.routes:

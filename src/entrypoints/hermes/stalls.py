@@ -22,7 +22,7 @@ from ... import Budget, SecondOpinion
 from ...adapters.hermes import calls
 from ...adapters.hermes.calls import TurnCalls
 from ...adapters.hermes.hooks import Recent, fails_open
-from ...adapters.hermes.settings import CAPABILITIES, Settings
+from ...adapters.hermes.settings import CAPABILITIES, HermesSettings
 from ...adapters.llm.peer import Peer
 from ...domain import Leader, Stall, choose_route
 
@@ -41,7 +41,7 @@ class Turn:
     id: str
     task: str
     leader: Leader
-    settings: Settings
+    settings: HermesSettings
     budget: Budget
     failed_children: deque[tuple[str, str]]
     """The goal and failure of each child that the parent has not yet heard of. A session's turns share it."""
@@ -80,9 +80,9 @@ class Turns:
 class StallWatch:
     """The hooks, as Hermes calls them."""
 
-    def __init__(self, ctx: Any, load_settings: Callable[[], Settings] | None = None) -> None:
+    def __init__(self, ctx: Any, load_settings: Callable[[], HermesSettings] | None = None) -> None:
         self._ctx = ctx
-        self._load_settings = load_settings or (lambda: Settings.load(ctx))
+        self._load_settings = load_settings or (lambda: HermesSettings.load(ctx))
         self._turns = Turns()
         self._children: Recent[tuple[str, Budget]] = Recent()
         self._counted: Recent[bool] = Recent()

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from ...domain.advice import argument
 from ...domain.alerts.mutes import Mute
-from ...domain.commands import argument
 from ...domain.diagnosis import dependencies
 from ...domain.diagnosis.findings import Diagnosis
-from ...domain.doctor import DoctorItem
 from ...domain.errors import NurseError
 from ...domain.logs.excerpt import Excerpt, ExcerptLine
 from ...domain.redaction import one_line
 from ...domain.repair.values import Record
+from ...domain.reports import DoctorItem
 from ...domain.services.observation import ACTIONS
 from ...domain.services.service import Service
 from ...domain.services.table import Table

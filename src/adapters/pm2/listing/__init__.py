@@ -6,7 +6,7 @@ from posixpath import dirname
 
 from attrs import evolve, frozen
 
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.logs.streams import RunBounds
 from ....domain.services.exits import Exit
 from ....domain.services.facts import Fact

@@ -9,7 +9,7 @@ from typing import cast
 
 from attrs import evolve
 
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.gaps import Gap
 from ....domain.logs.lines import Glimpse, Log
 from ....domain.logs.pages import Mask, Page

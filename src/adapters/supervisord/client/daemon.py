@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from xml.parsers.expat import ExpatError
 
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.errors import NoTraceError, NurseError
 from ....domain.gaps import Gap
 from ....domain.redaction import one_line, redact, shown_name

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.gaps import Gap
 from ....domain.logs.systemd_dialect import RESULTS, advice_words, exit_reason
 from ....domain.redaction import shown_name

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.errors import NurseError
 from ....domain.gaps import Gap
 from ....domain.quantities import first_few

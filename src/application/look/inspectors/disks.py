@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from ....background import side_by_side
-from ....domain.commands import argument
+from ....domain.advice import argument
 from ....domain.gaps import Gap
 from ....domain.health import disks
 from ....domain.health.disks import Mount, mount_of, parse_mounts, print_mounts

@@ -1,4 +1,4 @@
-"""One line of what `nurse doctor` reports."""
+"""What `nurse doctor` and `nurse record` report."""
 
 from typing import Literal
 
@@ -12,3 +12,11 @@ class DoctorItem:
     name: str
     status: Literal["ok", "off", "fail"]
     detail: str
+
+
+@frozen(kw_only=True)
+class Recorded:
+    """How many `services` a recording can diagnose, and the `warnings` about what could not be read."""
+
+    services: int
+    warnings: tuple[str, ...]

@@ -1,0 +1,54 @@
+"""What nurse keeps between requests: the ledger of repairs, snapshots of what was last seen, and events."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Protocol
+
+from ..domain.errors import NurseError
+from ..domain.repair.values import Outcome, Record, Refusal, Stamp
+from ..domain.timeline.occurrences import Occurrence
+
+
+class Ledger(Protocol):
+    """Every method raises NurseError when the ledger cannot be used."""
+
+    def attempts(self, key: str) -> Sequence[Stamp]:
+        """When the service was last restarted, started or reloaded."""
+
+    def reserve(
+        self, record: Record, monotonic: float, guard: Callable[[Sequence[Stamp]], Refusal | None]
+    ) -> int | Refusal:
+        """Ask `guard` about the attempts so far and, unless it refuses, add this one: all in one transaction."""
+
+    def settle(self, reservation: int, outcome: Outcome, reason: str) -> None:
+        """Say what came of a reserved attempt."""
+
+    def note(self, record: Record) -> None:
+        """Record a refusal or a denial, which counts towards no limit."""
+
+    def history(self) -> Sequence[Record]:
+        """Newest first."""
+
+
+class Snapshots(Protocol):
+    def edit(self, name: str) -> AbstractContextManager[dict[str, Any]]:
+        """Lend the JSON document `name` (empty at first) to one caller at a time, and store its changes.
+
+        Nothing is stored if the block raises. Raises NurseError when the store cannot be used.
+        """
+
+    def peek(self, name: str) -> Mapping[str, Any]:
+        """The document as last stored, or an empty one. A store that can read it with no lock or write should."""
+        with suppress(NurseError), self.edit(name) as document:
+            return dict(document)
+        return {}
+
+
+class EventStore(Protocol):
+    """What checks have seen. Both methods raise NurseError when the store cannot be used."""
+
+    def since(self, moment: float) -> Sequence[Occurrence]:
+        """Whatever lasted until `moment` or later, oldest first."""
+
+    def add(self, occurrences: Sequence[Occurrence]) -> None:
+        """Keep these, and forget the earliest if there are too many."""
