@@ -1,6 +1,6 @@
 """The pure core, for use in any framework: values, and functions that touch no process, file or clock.
 
-Only the names exported here are public. docs/domain.md describes them.
+Only the names exported here are public. docs/library.md describes them.
 """
 
 from typing import TYPE_CHECKING

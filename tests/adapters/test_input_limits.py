@@ -1,4 +1,4 @@
-"""Input that is huge, endless, deep or of the wrong type gets a clear answer. docs/limits.md lists the limits."""
+"""Input that is huge, endless, deep or of the wrong type gets a clear answer. docs/reference.md lists the limits."""
 
 import gzip
 import json

@@ -11,6 +11,7 @@ from attrs import evolve
 from ...domain.errors import NurseError
 from ...domain.health.roles import AS_ANOTHER_USER, role_of, summary
 from ...domain.redaction import redact
+from ...domain.redaction.settings_files import process_variables
 from ...domain.repair.values import Lineage
 from ...domain.services.identity import Scope, ServiceId
 from ...ports import Host, HostError
@@ -108,7 +109,7 @@ def environment_of(host: Host, pid: int) -> dict[str, str] | None:
     """A process's variables, or None if they cannot be read. A recording keeps none."""
     if (text := proc_file(reading(host, "environment", str(pid)), pid, "environ", 4 << 20, _never_recorded)) is None:
         return None
-    return {name: value for name, _, value in (one.partition("=") for one in text.split("\0")) if name}
+    return dict(process_variables(text))
 
 
 def home_of(host: Host, user: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The recording file. docs/recordings.md describes the format."""
+"""The recording file. docs/reference.md describes the format."""
 
 import gzip
 import json

@@ -15,7 +15,7 @@ service's name. Each rule has a quick test, so that its patterns are compiled on
 
 Redaction is idempotent, so a recording of redacted text gives the answers that the machine gave.
 It takes linear time: each pattern has bounded repeats, starts only where a token starts, or consumes
-all that it scans. docs/redaction.md describes the result.
+all that it scans. docs/secrets.md describes the result.
 """
 
 from collections.abc import Collection, Sequence
