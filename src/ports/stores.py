@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..domain.errors import NurseError
 from ..domain.repair.values import Outcome, Record, Refusal, Stamp
-from ..domain.timeline.occurrences import Occurrence
+
+if TYPE_CHECKING:
+    from ..domain.timeline.occurrences import Occurrence
 
 
 class Ledger(Protocol):
@@ -47,8 +49,8 @@ class Snapshots(Protocol):
 class EventStore(Protocol):
     """What checks have seen. Both methods raise NurseError when the store cannot be used."""
 
-    def since(self, moment: float) -> Sequence[Occurrence]:
+    def since(self, moment: float) -> Sequence["Occurrence"]:
         """Whatever lasted until `moment` or later, oldest first."""
 
-    def add(self, occurrences: Sequence[Occurrence]) -> None:
+    def add(self, occurrences: Sequence["Occurrence"]) -> None:
         """Keep these, and forget the earliest if there are too many."""

@@ -10,15 +10,13 @@ from ...domain.services.observation import Action
 from ...domain.services.runs import Run
 from ...domain.services.service import Service
 from ...ports import Clock, Holding, Host, Listing, RunRecord, Sources, Supervisor
+from ..machine.recent import RecentAnswer
 from .client.containers import InspectedContainer
 from .client.engine import Engine
 from .listing import INSPECTING_SECONDS, ContainerHandle, EngineLook, groups_of, handle_of, look_at, rows_of, sources_of
 from .logs import EngineStream, holding_of, read_log, streams_of
 from .presence import find_socket
 from .runs import run_record, runs_if_whole
-
-_SAME_LOOK = 2.0
-"""Seconds for which `holdings` goes by what the latest listing read. Nothing else does: a state is always asked for."""
 
 
 class Docker(Supervisor):
@@ -32,11 +30,11 @@ class Docker(Supervisor):
         self._host = host
         self._clock = clock
         self._configured = configured
-        self._latest: tuple[float, EngineLook] | None = None
+        self._latest = RecentAnswer[EngineLook | None](clock)
 
     def services(self, named: str | None = None) -> Listing:
         look = look_at(self._engine(), named)
-        self._latest = self._clock.monotonic(), look
+        self._latest.keep(look)
         return Listing(rows_of(look))
 
     def log(self, service: Service, lines: int) -> Log:
@@ -58,9 +56,8 @@ class Docker(Supervisor):
         return sources_of(service.handle.container) if isinstance(service.handle, ContainerHandle) else Sources()
 
     def holdings(self) -> Sequence[Holding]:
-        latest = self._latest
-        if latest and self._clock.monotonic() - latest[0] < _SAME_LOOK:
-            engine, listed, known = latest[1].engine, latest[1].listed, latest[1].answers
+        if latest := self._latest.or_else(lambda: None):
+            engine, listed, known = latest.engine, latest.listed, latest.answers
         else:
             engine = self._engine()
             listed, known = engine.summaries(), {}

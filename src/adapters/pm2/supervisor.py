@@ -15,8 +15,9 @@ from ...domain.services.service import Service
 from ...ports import Clock, Host, Listing, RunRecord, Supervisor
 from ...ports.supervisor import Holding, Sources
 from ..machine.pm2_home import own_home
+from ..machine.recent import RecentAnswer
 from . import logs
-from .client import Pm2Daemon
+from .client import Pm2Daemon, Pm2Process
 from .listing import AppHandle, loaded_apps
 from .listing.history import ended_runs
 from .listing.saved import never_loaded, why_no_daemon
@@ -35,10 +36,11 @@ class Pm2(Supervisor):
 
     def __init__(self, host: Host, clock: Clock) -> None:
         self._daemon = Pm2Daemon(host, clock, own_home(host), host.caller().variables.get("PM2_DAEMON_RPC_PORT"))
+        self._listed = RecentAnswer[Sequence[Pm2Process]](clock)
 
     def services(self, named: str | None = None) -> Listing:
         try:
-            found = self._daemon.processes()
+            found = self._listed.keep(self._daemon.processes())
         except AbsentError as error:
             look_for_pm2(self._daemon.host)
             if (why := why_no_daemon(self._daemon)) is not None:
@@ -55,7 +57,7 @@ class Pm2(Supervisor):
         return logs.app_streams(self._daemon, service)
 
     def holdings(self) -> Sequence[Holding]:
-        return logs.holdings(self._daemon.processes())
+        return logs.holdings(self._listed.or_else(self._daemon.processes))
 
     def runs(self, since: float, until: float, named: str | None = None) -> RunRecord | None:
         return run_record(self._daemon, since, partial(logs.streams_of_runs, self._daemon))

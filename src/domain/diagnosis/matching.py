@@ -202,7 +202,7 @@ class Index:
         self._holders: dict[str, list[int]] = {}
 
     def matches(self, alternative: Alternative) -> Iterator[tuple[int, int]]:
-        """LogEvent and message numbers, roughly newest first."""
+        """Event and message numbers, roughly newest first."""
         for candidate in self._candidates(alternative):
             text, expression = self._texts[candidate], compiled(alternative.expression)
             if _reports(expression, text):

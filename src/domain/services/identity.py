@@ -1,5 +1,6 @@
 """Which service, under which supervisor, on which machine."""
 
+from functools import lru_cache
 from typing import Literal
 
 from attrs import field, frozen
@@ -19,7 +20,7 @@ class Naming:
     """Whether a bare name means one of them only where it means no other supervisor's service."""
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, cache_hash=True)
 class SupervisorId:
     """One supervisor. `scope` tells apart two of a kind, such as a user's manager and the system's.
 
@@ -56,13 +57,18 @@ class ServiceId:
 
     @property
     def owner(self) -> SupervisorId:
-        naming = Naming(key_prefix=self.key_prefix)
-        return SupervisorId(name=self.supervisor, scope=self.scope, host=self.host, naming=naming)
+        return _owner(self.supervisor, self.scope, self.host, self.key_prefix)
 
     @property
     def key(self) -> str:
         """The qualified name under which it is shown and stored, such as `pm2:api` or `web1/pm2:api`."""
         return f"{self.owner.prefix}:{self.name}"
+
+
+@lru_cache(maxsize=1024)
+def _owner(name: str, scope: Scope | None, host: str | None, key_prefix: str | None) -> SupervisorId:
+    """A table asks for each service's many times over, and there are only a few."""
+    return SupervisorId(name=name, scope=scope, host=host, naming=Naming(key_prefix=key_prefix))
 
 
 def split_key(key: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from ....domain.services.identity import Scope
 from ....ports import Clock
 from ....ports.host import Host, HostError, Output, Scrub, reading
 from ...machine.presence import is_linux, is_missing
+from ...machine.recent import RecentAnswer
 from . import units
 from .journal import READ_TIMEOUT, Journal
 from .units import OF_A_LOG, BothClocks, Unit
@@ -41,6 +42,7 @@ class Manager:
         self.journal = Journal(host, clock, scope, self._env)
         self._environment: tuple[float, list[tuple[str, str]]] | None = None
         self._reading_environment = Lock()
+        self.recent_search_path = RecentAnswer[Sequence[str]](clock)
 
     def now(self) -> BothClocks:
         return BothClocks(self.clock.now(), self.clock.monotonic())
@@ -90,7 +92,7 @@ class Manager:
     def search_path(self) -> Sequence[str]:
         """The folders in which the manager looks for unit files, the one that wins first."""
         text = self._read(["search path"], ["show", "--property=UnitPath"], printable)
-        return units.shown_words(text.partition("=")[2])
+        return self.recent_search_path.keep(units.shown_words(text.partition("=")[2]))
 
     def calendar(self, expression: str, after: float) -> list[float]:
         """The next two moments that a timer's calendar expression stands for. systemd before 244 cannot say."""
