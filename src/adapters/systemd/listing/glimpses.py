@@ -64,6 +64,11 @@ class JournalGlimpser:
         """By key. Units that log to files are left out, as are those that there is no time for."""
         journal, units = self._manager.journal, {one.key: cast(Unit, one.handle) for one in services}
         units = {key: unit for key, unit in units.items() if unit.was_shown and not unit_files.logs_to_files(unit)}
+        # What is filed under a user's manager is its units' output, which has rows of its own and would fill each read.
+        managers = {
+            key for key, unit in units.items() if self._manager.scope == "system" and unit.Id.startswith("user@")
+        }
+        units = {key: unit for key, unit in units.items() if key not in managers}
         try:
             self._read_all(list(units.values()), countdown(seconds, self._manager.clock.monotonic))
             silent = {key for key, unit in units.items() if self._may_be_hidden(unit)}
@@ -75,7 +80,7 @@ class JournalGlimpser:
             why, step = one_line(f"The journal could not be read: {error}."), "Try `journalctl` by hand."
         unread = Glimpse(unread=Gap(what=f"logs of {self._manager.scope} units", why=why, next_step=step))
         found = {key: self._found[unit.Id] for key, unit in units.items() if unit.Id in self._found}
-        return found | dict.fromkeys(hidden, unread)
+        return found | dict.fromkeys(hidden, unread) | dict.fromkeys(managers, Glimpse(whole=True))
 
     def _read_all(self, units: Sequence[Unit], time_left: Callable[[], float]) -> None:
         def ask(units: Sequence[Unit], asked: Sequence[Unit], share: int) -> list[Unit]:

@@ -35,7 +35,7 @@ class MachineInspector(Inspector):
 
     def __call__(self, services: Sequence[Service], *, whole: bool) -> Inspection:
         parts = {one.key: one for service in services for one in service.instances or (service,)}
-        stored = self._stored()
+        stored = self.snapshots.peek(PROCESSES)
         histories = {key: _history(stored.get(key), one) for key, one in parts.items()}
         histories[NOBODY] = history.loaded(stored.get(NOBODY))
         signs = {key: Signs(usual_ports=one.ports.usual) for key, one in histories.items() if one.ports.usual}
@@ -93,11 +93,6 @@ class MachineInspector(Inspector):
             signs[key] = _signs_of(seen, key, own, ports, usual.usual)
         self._store({key: history.dumped(one, now) for key, one in later.items()}, stored)
         return signs
-
-    def _stored(self) -> dict[str, Any]:
-        with suppress(NurseError), self.snapshots.edit(PROCESSES) as stored:
-            return dict(stored)
-        return {}
 
     def _store(self, entries: Mapping[str, Any], before: Mapping[str, Any]) -> None:
         """Only what has changed is written, since another look may have stored more during the watch."""
