@@ -88,13 +88,14 @@ def test_help_and_the_version_load_nothing_of_the_core(words):
 
 
 @pytest.mark.parametrize("command", ["list", "serve"])
-def test_a_list_loads_no_code_for_repairs_tools_other_hosts_the_timeline_or_a_chat(command):
+def test_a_list_loads_no_code_that_it_has_no_use_for(command):
     first = "from agent_nurse import bootstrap; bootstrap.local = lambda *_: bootstrap.Wiring([])"
     loaded = loaded_by(command, first=first, input='{"protocol": 1, "operation": "list"}')
     assert "application.look.survey" in loaded
     assert not loaded & {
         *("application.repair", "application.hosts.fleet", "application.timeline", "domain.timeline"),
         *("presentation.tools", "presentation.chat", "presentation.repairs", "presentation.timeline"),
+        *("application.look.diagnoser", "domain.diagnosis.ranking", "adapters.pm2", "adapters.systemd"),
     }
 
 

@@ -130,3 +130,9 @@ def test_the_librarys_page_names_all_that_is_public():
     methods = [name for name in vars(Nurse) if not name.startswith("_")]
     names = [*agent_nurse.__all__, *domain.__all__, *methods]
     assert [name for name in names if not re.search(rf"\b{name}\b", PAGES["docs/library.md"])] == []
+
+
+def test_the_architecture_page_names_only_paths_that_exist():
+    paths = re.findall(r"`([\w/.-]+(?:/|\.py|\.gz))`", (ROOT / "docs/architecture.md").read_text())
+    places = ROOT, ROOT / "src", ROOT / "src/domain"
+    assert (len(paths) > 30, [path for path in paths if not any((one / path).exists() for one in places)]) == (True, [])

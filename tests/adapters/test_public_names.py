@@ -2,6 +2,7 @@
 
 import graphlib
 import inspect
+import pkgutil
 import typing
 
 import attrs
@@ -11,6 +12,8 @@ import pytest
 import agent_nurse
 import agent_nurse.domain
 import agent_nurse.ports
+from agent_nurse.entrypoints.cli.arguments import SUPERVISORS
+from support.box import ROOT
 
 PACKAGES = (agent_nurse, agent_nurse.domain, agent_nurse.ports)
 PUBLIC = {name: getattr(package, name) for package in PACKAGES for name in package.__all__}
@@ -49,3 +52,10 @@ def test_no_module_imports_one_that_leads_back_to_it():
     graph = grimp.build_graph("agent_nurse", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+@pytest.mark.parametrize("name", SUPERVISORS)
+def test_each_supervisors_folder_has_the_same_files(name):
+    found = {module.name for module in pkgutil.iter_modules([ROOT / "src/adapters" / name])}
+    own = {"check_timer"} if name == "systemd" else {"presence"}
+    assert found == {"supervisor", "client", "listing", "runs", "logs", "control", "doctor"} | own

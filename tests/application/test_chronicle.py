@@ -3,6 +3,9 @@
 import pytest
 
 from agent_nurse import Nurse
+from agent_nurse.domain.gaps import Gap
+from agent_nurse.domain.logs.pages import dated_page
+from agent_nurse.domain.logs.streams import LogStream, UnreadableStream
 from agent_nurse.ports import Exit, Run, RunRecord
 from support.fakes import RECORDINGS, FakeClock, FakeSupervisor, crashed, service
 
@@ -100,3 +103,26 @@ def test_a_recording_gives_what_its_rows_tell():
     timeline = Nurse.replay(RECORDINGS / "pm2-7.json.gz").timeline("api")
     assert ("pm2:api", "crashed", "port_in_use") in told(timeline)
     assert timeline.unseen
+
+
+def test_a_supervisor_that_gives_runs_and_a_log_has_a_timeline_with_causes(clock):
+    own, now = Recorder(service(), logs={"api": f"ModuleNotFoundError: No module named 'x'\n{PORT}"}), clock.now()
+    crashes = [Run(began=now - ago - 5, ended=now - ago, ending="crashed", exit=Exit(code=1)) for ago in (9000, 4000)]
+    own.record = {"api": [*crashes, Run(began=now - 30)]}
+    events = [(kind, cause) for _, kind, cause in told(Nurse([own], clock=clock).timeline())]
+    assert events[1::2] == [("crashed", "module_missing"), ("crashed", "port_in_use")]
+    assert events[::2] == [("started", None)] * 3
+
+
+@pytest.mark.parametrize("knows_its_secrets", [True, False])
+def test_no_line_of_a_run_is_quoted_if_any_of_its_streams_lacks_its_secrets(clock, knows_its_secrets):
+    class Written(LogStream):
+        def pages(self, span, lines=None):
+            yield dated_page([PORT], [clock.now() - 100.5])
+
+    own, other = Recorder(), UnreadableStream(Gap(why="It is gone."))
+    other.knows_its_secrets = knows_its_secrets
+    runs = {"api": [Run(began=clock.now() - 105, ended=clock.now() - 100, ending="crashed", exit=Exit(code=1))]}
+    own.runs = lambda *_: RunRecord(runs=runs, streams_of=lambda _: [Written(), other])
+    crash = Nurse([own], clock=clock).timeline().events[-1]
+    assert (crash.cause, "3000" in crash.detail) == ("port_in_use", knows_its_secrets)

@@ -17,9 +17,7 @@ from .activity import is_a_failed_request, says_it_failed
 from .last_words import may_be_fatal, may_have_escaped
 from .matching import MAX_HITS, Index
 from .present import JUDGED_EVENTS, judged_events, present_events
-from .ranking import Ranking
 from .rules import Matcher, Rule
-from .still_up import add_present_run
 
 _STREAM = attrgetter("stream")
 _UNDATED = attrgetter("text", "stream", "run")
@@ -66,6 +64,9 @@ class Screening:
         """Whether its log may show a failure that goes on. If not, its diagnosis would find none."""
         if (events := self._to_rank.get(service.key)) is None:
             return service.key in self._suspects
+        from .ranking import Ranking  # The deciding code is loaded only for a log that holds something to decide.
+        from .still_up import add_present_run
+
         ranking = Ranking(self._rules, service)
         add_present_run(ranking, events, now=now)
         return bool(ranking.findings)
