@@ -1,24 +1,39 @@
 """The contract that every Supervisor meets, as tests that you can inherit. It needs no test framework."""
 
 from contextlib import suppress
+from itertools import product
 from time import time
+from typing import get_args
 
 from .domain.errors import NurseError
+from .domain.logs.streams import LogStream
 from .domain.moments import Span
-from .domain.redaction import printable
+from .domain.redaction import mask_across_lines, printable, redact
 from .domain.services.names import find
-from .domain.services.observation import ACTIONS
+from .domain.services.observation import ACTIONS, STATES
+from .domain.services.runs import Ending
 from .domain.services.service import Service
 from .nurse import Nurse
 from .ports import Supervisor
 
 __all__ = ["SupervisorContract"]
 
-_STATES = ("running", "starting", "restarting", "stopped", "errored", "unknown")
+_EPOCH_SECONDS = 1e9, 1e10
+"""From 2001 to 2286. A time in milliseconds, or since boot, lies outside."""
+
+
+def _lines_in(stream: LogStream) -> list[str]:
+    """All of its lines as they would be shown, oldest first."""
+    pages = [page for page in stream.pages(Span()) if page.lines]
+    for page in pages:
+        assert not any("\n" in line for line in page.lines)
+        assert len(page.date(page.lines, slice(None))) == len(page.lines)
+    masked = [stream.mask()(line) for page in reversed(pages) for line in page.lines]
+    return list(map(redact, mask_across_lines(masked)))
 
 
 class SupervisorContract:
-    """Subclass this as `TestYourSupervisor`, and implement `supervisor`."""
+    """Subclass this as `TestYourSupervisor`, and implement `supervisor`. It only reads, so test `act` yourself."""
 
     def supervisor(self) -> Supervisor:
         """A supervisor at rest, with at least one running service and one errored service that has a log."""
@@ -32,7 +47,7 @@ class SupervisorContract:
 
     def test_it_lists_a_running_and_an_errored_service(self) -> None:
         states = {service.state for service in self._services()}
-        assert {"running", "errored"} <= states <= set(_STATES)
+        assert {"running", "errored"} <= states <= set(STATES)
 
     def test_each_service_has_one_row_that_names_its_supervisor(self) -> None:
         supervisor, services = self.supervisor(), self._services()
@@ -80,15 +95,30 @@ class SupervisorContract:
             assert service.name == printable(service.name)
             assert set(service.actions) <= set(ACTIONS)
 
-    def test_its_streams_hold_the_lines_of_its_log(self) -> None:
+    def test_its_streams_hold_the_lines_of_its_log_in_order(self) -> None:
         supervisor = self.supervisor()
-        for service in self._errored():
-            log = supervisor.log(service, 5)
-            pages = [page for stream in supervisor.streams(service) for page in stream.pages(Span())]
-            assert any(page.lines for page in pages) or not log.lines or not service.last_exit, service.name
-            for page in (page for page in pages if page.lines):
-                assert not any("\n" in line for line in page.lines), service.name
-                assert len(page.date(page.lines, slice(None))) == len(page.lines), service.name
+        for service in supervisor.services().services:
+            logged = [line for line in supervisor.log(service, 1000).lines if line.text.strip()]
+            streams = [_lines_in(stream) for stream in supervisor.streams(service)] if logged else []
+            assert {redact(line.text) for line in logged} <= {text for lines in streams for text in lines}, service.name
+            for lines, name in product(streams, {line.stream for line in logged}):
+                texts = [redact(line.text) for line in logged if line.stream == name]
+                places = [lines.index(text) for text in texts if lines.count(text) == texts.count(text) == 1]
+                assert places == sorted(places), f"{service.name}: pages come newest first, and lines oldest first"
+
+    def test_times_are_in_epoch_seconds(self) -> None:
+        supervisor, times = self.supervisor(), list[float | None]()
+        for service in supervisor.services().services:
+            times += [
+                service.last_exit.at if service.last_exit else None,
+                *(service.history.restarts if service.history else ()),
+            ]
+            times += [line.at for line in supervisor.log(service, 5).lines]
+            times += [at for run in supervisor.recent_runs(service) for at in (run.began, run.ended)]
+            with suppress(NurseError):
+                for page in (page for stream in supervisor.streams(service) for page in stream.pages(Span())):
+                    times += [when.at for when in page.date(page.lines, slice(None))] if page.lines else []
+        assert [at for at in times if at and not _EPOCH_SECONDS[0] < at < _EPOCH_SECONDS[1]] == []
 
     def test_its_log_can_be_searched(self) -> None:
         nurse = Nurse([self.supervisor()])
@@ -119,6 +149,7 @@ class SupervisorContract:
                 assert starts == sorted(starts), name
             for run in runs:
                 assert run.length >= -1, name  # A record may date one end to the second.
+                assert run.ending in (None, *get_args(Ending)), name
                 assert (run.ending is None) == (run.ended is None), name
 
     def test_the_runs_that_it_recalls_of_a_service_are_over(self) -> None:

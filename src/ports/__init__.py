@@ -1,7 +1,7 @@
 """What the core needs from outside, and the values that cross. Inherit from Supervisor to add one."""
 
 from ..domain.logs.lines import Glimpse, Log, LogLine
-from ..domain.logs.pages import Page, When
+from ..domain.logs.pages import Page, When, dated_page
 from ..domain.logs.streams import LastWords, LogStream, RunBounds
 from ..domain.moments import Span
 from ..domain.repair.values import Effects, Footprint, Hazard, Order, Orders, Plan, Refusal
@@ -58,4 +58,5 @@ __all__ = [
     "Supervisor",
     "Tail",
     "When",
+    "dated_page",
 ]

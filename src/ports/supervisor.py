@@ -205,7 +205,7 @@ class Supervisor(ABC):
     # Shortcuts for large machines
 
     def troubled(self, also: Sequence[str] = ()) -> Listing:
-        """At least the services that may be down, and those named in `also`. It is asked of a "system" supervisor."""
+        """At least its services that may be down, and those named in `also`. Only timelines and recordings ask."""
         return self.services()
 
     def glimpses(self, services: Sequence[Service], seconds: float) -> Mapping[str, Glimpse]:

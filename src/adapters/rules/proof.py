@@ -23,8 +23,8 @@ _MAX_OPENINGS = 40
 
 def prove(rule: Rule) -> None:
     """Raise RuleError unless the rule's expressions are sound and it agrees with its samples and near misses."""
-    if not rule.patterns:
-        raise RuleError("it has no [[patterns]]")
+    if not (rule.patterns or rule.facts):
+        raise RuleError("it has no [[patterns]] and no [[facts]]")
     for key, expression in rule.expressions():
         _check_expression(expression, key)
     # A built-in rule of the same cause lends its traits, but not its patterns.

@@ -67,15 +67,15 @@ class Diagnoser:
         return first
 
     def _alone(self, service: Service, lines: int, rules: Sequence[Rule]) -> tuple[Diagnosis, Log]:
-        supervisor = self.survey.supervisors[service.id.owner]
-        log = supervisor.log(service, min(max(lines, 1), MAX_LINES))
+        log = self.survey.log(service, min(max(lines, 1), MAX_LINES))
         mask = self.secrets.mask_for(service) if log.lines or service.symptoms else str
         symptoms = tuple(evolve(fact, evidence=tuple(map(mask, fact.evidence))) for fact in service.symptoms)
         service, log = evolve(service, symptoms=symptoms), masked_log(log, mask)
+        log = evolve(log, warnings=(*log.warnings, *self.secrets.warnings)) if log.lines else log
         _LOG.debug("diagnosing %s from %d lines with %d rules", service.key, len(log.lines), len(rules))
         diagnosis = diagnose(service, log, rules, self.survey.clock.now())
         if lines >= DEFAULT_LINES and may_be_buried(diagnosis, log, min(lines, MAX_LINES)):
-            longer = masked_log(supervisor.log(service, BURIED_LINES), mask)
+            longer = masked_log(self.survey.log(service, BURIED_LINES), mask)
             diagnosis = with_buried_crash(diagnosis, diagnose(service, longer, rules, self.survey.clock.now()), longer)
         if self.machine is None:
             return diagnosis, log

@@ -15,11 +15,8 @@ def by_identity(supervisors: Sequence[Supervisor], *, system_is: str) -> dict[Su
     Keys that begin with `system:` belong to one supervisor: the one called `system_is`, or else the first of that
     scope. Any other's begin with its name. One that yields names is left out if another has its own.
     """
-    if stranger := next((each for each in supervisors if not isinstance(each, Supervisor)), None):
-        raise NurseError(
-            f"{type(stranger).__name__} does not inherit from Supervisor.",
-            f"Declare it as `class {type(stranger).__name__}(agent_nurse.ports.Supervisor)`.",
-        )
+    for each in supervisors:
+        _check(each)
     claimed = {each.name for each in supervisors if not each.yields_names}
     supervisors = [each for each in supervisors if not (each.yields_names and each.name in claimed)]
     of_system = [each.name for each in supervisors if each.scope == "system"]
@@ -36,3 +33,14 @@ def by_identity(supervisors: Sequence[Supervisor], *, system_is: str) -> dict[Su
             raise NurseError(f"Two supervisors are called '{identity.prefix}'.", "Give each a name of its own.")
         known[identity] = supervisor
     return known
+
+
+def _check(given: object) -> None:
+    kind = given.__name__ if isinstance(given, type) else type(given).__name__
+    if isinstance(given, type):
+        raise NurseError(f"{kind} is a class, and not a supervisor.", f"Pass an instance, as in `{kind}()`.")
+    if not isinstance(given, Supervisor):
+        step = f"Declare it as `class {kind}(agent_nurse.ports.Supervisor)`."
+        raise NurseError(f"{kind} does not inherit from Supervisor.", step)
+    if not getattr(given, "name", ""):
+        raise NurseError(f"{kind} has no name.", 'Give it one, as in `name = "runit"`.')

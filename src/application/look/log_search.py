@@ -10,7 +10,7 @@ from ...domain.redaction import printable
 from ...domain.services.service import Service
 from .inspectors import inspect
 from .inspectors.probes import ProbeInspector
-from .survey import warnings_about
+from .survey import as_nurse_error, warnings_about
 from .triage import Triage
 
 _MOST_LINES = 10_000
@@ -29,11 +29,16 @@ def search_log(triage: Triage, name: str, span: Span, *, grep: str, lines: int) 
     warnings += warnings_about(name, service, table)
     if lines > _MOST_LINES:
         warnings.append(f"At most {_MOST_LINES:,} lines are shown at once.")
-    streams, deadline = triage.survey.supervisors[service.id.owner].streams(service), clock.monotonic() + _SECONDS
+    supervisor, deadline = triage.survey.supervisors[service.id.owner], clock.monotonic() + _SECONDS
     count, mask = min(lines, _MOST_LINES), triage.secrets.mask_for(service)
-    excerpt, readable = search(
-        service, streams, span, text=text, count=count, mask=mask, is_late=lambda: clock.monotonic() > deadline
-    )
+    try:
+        streams = supervisor.streams(service)
+        excerpt, readable = search(
+            service, streams, span, text=text, count=count, mask=mask, is_late=lambda: clock.monotonic() > deadline
+        )
+    except Exception as error:
+        raise as_nurse_error(error, f"The log of {service.key}") from None
+    warnings += triage.secrets.warnings if excerpt.lines else ()
     if not readable:
         raise NurseError(f"The log of {service.key} could not be read.", " ".join(excerpt.warnings[:3]))
     return evolve(excerpt, warnings=(*excerpt.warnings, *warnings))

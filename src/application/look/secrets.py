@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 from attrs import evolve
 
 from ...background import Background, side_by_side
+from ...domain.errors import AbsentError, OutageError
 from ...domain.logs.lines import Log, LogLine
 from ...domain.logs.pages import Mask
 from ...domain.redaction.known import AllNames, environment_mask, secret_arguments, worth_sharing
@@ -60,6 +61,8 @@ class Secrets:
         self._supervisors = list(supervisors)
         self._host, self._lock = host, Lock()
         self._shared: Background[_KnownSecrets] | None = None
+        self.warnings: list[str] = []
+        """Once a mask has been made, a sentence for each supervisor whose secrets it may lack."""
 
     def gather(self) -> "Background[_KnownSecrets]":
         """Begin to gather what is masked in all logs."""
@@ -74,10 +77,23 @@ class Secrets:
         return lambda text: own.mask(shared.mask(text))
 
     def _of_all(self) -> _KnownSecrets:
-        answers = side_by_side(_holdings_of, self._supervisors, at_once=len(self._supervisors))
+        answers = side_by_side(self._holdings_of, self._supervisors, at_once=len(self._supervisors))
         holdings = [holding for _, own in answers for holding in own]
         machine = Holding(name="", secret_files=[SECRETS_FOLDER] if holdings else ())
         return self._beyond(_KnownSecrets(names=AllNames(one.name for one in holdings)), [*holdings, machine])
+
+    def _holdings_of(self, supervisor: Supervisor) -> list[Holding]:
+        """As many as it gives before anything goes wrong."""
+        found: list[Holding] = []
+        try:
+            found += supervisor.holdings()
+        except (AbsentError, OutageError):
+            pass  # It has no running service.
+        except Exception:
+            _LOG.debug("a supervisor's secrets could not be gathered", exc_info=True)
+            label = supervisor.label or supervisor.name
+            self.warnings.append(f"Not all secrets of {label} could be read, so only their shapes mask them here.")
+        return found
 
     def _beyond(self, known: _KnownSecrets, holdings: Sequence[Holding]) -> _KnownSecrets:
         """The secrets of these holdings that are not `known` already."""
@@ -97,14 +113,6 @@ def masked_lines(lines: Iterable[LogLine], mask: Mask) -> tuple[LogLine, ...]:
 def masked_log(log: Log, mask: Mask) -> Log:
     lines = masked_lines(log.lines, mask)
     return log if lines == log.lines else evolve(log, lines=lines)
-
-
-def _holdings_of(supervisor: Supervisor) -> list[Holding]:
-    try:
-        return list(supervisor.holdings())
-    except Exception:  # The table says that it cannot be read, and its secrets are left to their shapes.
-        _LOG.debug("a supervisor's secrets could not be gathered", exc_info=True)
-        return []
 
 
 def _holding_of(service: Service) -> Holding:

@@ -4,7 +4,7 @@ Its supervisor may well call that a clean stop, as it does for an exit with 0 or
 engine. Only a service that is declared a job may end so.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,10 +12,11 @@ from typing import Any
 from attrs import evolve, frozen
 
 from ...domain.errors import NurseError
+from ...domain.logs.lines import Log
 from ...domain.services.facts import Fact
-from ...domain.services.identity import SupervisorId, split_key
+from ...domain.services.identity import split_key
 from ...domain.services.service import Service, with_each_part
-from ...ports import Snapshots, Supervisor
+from ...ports import Snapshots
 
 SEEN_UP = "seen_up"
 """The snapshot. It gives "up" for each such key, or "ended" once a check has found it ended unasked."""
@@ -26,7 +27,7 @@ _LAST_LINES = 20
 @frozen
 class SeenUp:
     snapshots: Snapshots
-    supervisors: Mapping[SupervisorId, Supervisor]
+    log: Callable[[Service, int], Log]
 
     def note(self, services: Sequence[Service], read: Collection[str]) -> None:
         """Keep what a check saw. `services` are all of those whose keys begin with the prefixes in `read`."""
@@ -61,7 +62,7 @@ class SeenUp:
         ending = service.last_exit
         if service.stopped_on_request or (ending is None and not service.exit_lost):
             # Its row may have forgotten the run, or take a code that is allowed for a stop. Its log knows better.
-            logged = self.supervisors[service.id.owner].log(service, _LAST_LINES).last_exit
+            logged = self.log(service, _LAST_LINES).last_exit
             was_ended = seen[service.key] == "ended" and not service.stopped_on_request
             # A failure that the row no longer shows has been reset by somebody.
             if (logged.reason == "stopped" or logged.failed) if logged else not was_ended:

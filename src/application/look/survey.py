@@ -11,10 +11,12 @@ from attrs import evolve, frozen
 from ...background import Background
 from ...domain.errors import AbsentError, NoTraceError, NurseError, OutageError
 from ...domain.gaps import Gap
+from ...domain.logs.lines import Log
 from ...domain.quantities import first_few
 from ...domain.redaction import one_line
 from ...domain.services import names
 from ...domain.services.identity import ServiceId, SupervisorId, host_of, split_key
+from ...domain.services.observation import STATES
 from ...domain.services.service import Service, worst_first
 from ...domain.services.table import Table, Unread
 from ...ports import Clock, Listing, Snapshots, Supervisor
@@ -53,7 +55,7 @@ class Survey:
 
     @property
     def seen_up(self) -> SeenUp:
-        return SeenUp(self.snapshots, self.supervisors)
+        return SeenUp(self.snapshots, self.log)
 
     def table(self, *, supervisor: str = "all", include_system: bool = False) -> Table:
         return self._read(self.chosen(supervisor=supervisor, include_system=include_system), None)
@@ -136,6 +138,13 @@ class Survey:
         listing = self._listing(service.id.owner, service.name)
         return next((found for found in listing.services if found.id == service.id), None)
 
+    def log(self, service: Service, lines: int) -> Log:
+        """As `Supervisor.log`. If that raises, the log counts as unread, so that one cannot hide the other services."""
+        try:
+            return self.supervisors[service.id.owner].log(service, lines)
+        except Exception as error:
+            return Log(warnings=(str(as_nurse_error(error, f"The log of {service.key}")),), unread=True)
+
     def dismiss(self, service: Service) -> None:
         """Have later looks take a service that is down as stopped on request, until it runs again."""
         with self.snapshots.edit(COUNTERS) as stored:
@@ -180,12 +189,8 @@ class Survey:
         for identity, read in reads:
             try:
                 listings[identity] = read.result()
-            except NurseError as error:
-                errors[identity] = error
             except Exception as error:  # One adapter's bug must not hide the other supervisors' services.
-                _LOG.debug("%s could not be read", identity.name, exc_info=True)
-                why = one_line(f"{identity.name} could not be read ({error!r}).")
-                errors[identity] = NurseError(why, "Please report this.")
+                errors[identity] = as_nurse_error(error, identity.name)
         # With nothing at all to show, even a supervisor that was never here is part of the answer. One that yields is
         # so only if it alone was asked for.
         warnings = [
@@ -229,7 +234,11 @@ class Survey:
         return self._adopted(self.supervisors[owner].services(named), owner)
 
     def _adopted(self, listing: Listing, owner: SupervisorId) -> Listing:
-        """Two services of one name can be seen, but not changed."""
+        """Two services of one name can be seen, but not changed. Raises NurseError for a state that is not known."""
+        for one in listing.services:
+            if one.state not in STATES:
+                problem = one_line(f"{owner.name} gives {one.name} the state {one.state!r}.")
+                raise NurseError(problem, f"Have it give one of: {', '.join(STATES)}.")
         twice = {name for name, count in Counter(one.name for one in listing.services).items() if count > 1}
         services = [
             self.adopt(evolve(one, actions=()) if one.name in twice else one, owner) for one in listing.services
@@ -255,6 +264,15 @@ class Survey:
         if lost := [service for service in services if service.exit_lost]:
             warnings.append(f"It is not known how {_listed(lost)} ended: the record is gone. Read the log for a sign.")
         return services
+
+
+def as_nurse_error(error: Exception, what: str) -> NurseError:
+    """What a supervisor raised while `what` was read. Anything but a NurseError is a bug, whose trace is logged."""
+    if isinstance(error, NurseError):
+        return error
+    _LOG.debug("%s could not be read", what, exc_info=error)
+    step = "That is a bug in the supervisor's adapter. `--verbose`, or logging at the debug level, shows where."
+    return NurseError(one_line(f"{what} could not be read ({error!r})."), step)
 
 
 def _unread(owner: SupervisorId, error: NurseError) -> Unread:

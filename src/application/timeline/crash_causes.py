@@ -8,7 +8,6 @@ from typing import cast
 from attrs import Factory, define, evolve
 
 from ...domain.diagnosis.findings import Diagnosis, why_it_went_down
-from ...domain.errors import NurseError
 from ...domain.logs.events import LogEvent, events_in
 from ...domain.logs.lines import DEFAULT_LINES, LogLine
 from ...domain.logs.pages import Mask
@@ -108,7 +107,7 @@ class _Explainer:
                 if not self._has_time():
                     return
                 self._read |= {crash: self._reason(crash, (), masked=True) for crash in own}
-                with suppress(NurseError):  # Its secrets cannot be masked, so only its exits are gone by.
+                with suppress(Exception):  # Its log cannot be read or masked, so only its exits are gone by.
                     self._read_streams(account, own, logged[key])
 
     def _read_streams(self, account: Account, wanted: Sequence[Occurrence], logged: Sequence[Occurrence]) -> None:

@@ -1,6 +1,5 @@
 """Reads the supervisors' own records, and fills their gaps from the rows of the table."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from math import inf
@@ -8,18 +7,16 @@ from math import inf
 from attrs import frozen
 
 from ...background import Background
-from ...domain.errors import AbsentError, NurseError
+from ...domain.errors import AbsentError
 from ...domain.gaps import Gap
-from ...domain.redaction import one_line, shown_name
+from ...domain.redaction import shown_name
 from ...domain.services.identity import SupervisorId
 from ...domain.services.service import Service
 from ...domain.timeline.folding import by_service, not_stored
 from ...domain.timeline.inference import inferred
 from ...domain.timeline.occurrences import Occurrence, occurrences_of
 from ...ports import RunRecord
-from ..look.survey import Survey
-
-_LOG = logging.getLogger(__name__)
+from ..look.survey import Survey, as_nurse_error
 
 
 @frozen(kw_only=True)
@@ -57,22 +54,18 @@ def start_reading(
 
 
 def _account(survey: Survey, owner: SupervisorId, since: float, until: float, named: str | None) -> Account | None:
-    supervisor, what = survey.supervisors[owner], f"record of {survey.label(owner)}"
+    what = f"record of {survey.label(owner)}"
     try:
-        record = supervisor.runs(since, until, named)
+        if (record := survey.supervisors[owner].runs(since, until, named)) is None:
+            return Account(owner=owner)
+        told = [Occurrence(at=at, service="", kind="boot") for at in record.boots]
+        for name, runs in record.runs.items():
+            told += occurrences_of(f"{owner.prefix}:{shown_name(name)}", runs)
     except AbsentError:
         return None
-    except NurseError as error:
+    except Exception as raised:  # One adapter's bug must not hide what happened under the others.
+        error = as_nurse_error(raised, f"The {what}")
         return Account(owner=owner, gaps=[Gap(what=what, why=error.problem, next_step=error.next_step)])
-    except Exception as error:  # One adapter's bug must not hide what happened under the others.
-        _LOG.debug("the %s could not be read", what, exc_info=True)
-        why = one_line(f"The {what} could not be read ({error!r}).")
-        return Account(owner=owner, gaps=[Gap(what=what, why=why, next_step="Please report this.")])
-    if record is None:
-        return Account(owner=owner)
-    told = [Occurrence(at=at, service="", kind="boot") for at in record.boots]
-    for name, runs in record.runs.items():
-        told += occurrences_of(f"{owner.prefix}:{shown_name(name)}", runs)
     return Account(owner=owner, record=record, occurrences=told, gaps=record.gaps)
 
 

@@ -24,9 +24,10 @@ class When(NamedTuple):
 Mask = Callable[[str], str]
 """Takes secrets out of a text, and leaves it as many lines as it had."""
 Dater = Callable[[Sequence[str], slice], Sequence[When]]
-"""Dates a page. It is given the lines among their neighbours, and where in those they lie.
+"""`date(lines, part)` gives the date of each of `lines[part]`, which are a page's lines or its last ones.
 
-The lines may be only the page's last. It may ignore them, and give the dates of the whole page.
+The rest of `lines` are their neighbours in the log, for a stream that dates a line by those around it. A stream that
+knows its dates ignores both arguments, and gives those of the whole page.
 """
 
 
@@ -34,11 +35,12 @@ class Page(NamedTuple):
     """Consecutive lines, oldest first, just as they were written. Whoever shows them masks them first."""
 
     lines: Sequence[str] = ()
-    date: Dater = lambda _lines, _part: ()
+    date: Dater = lambda lines, part: [When(None, -inf, inf)] * len(lines[part])
+    """By default its lines have no dates. `dated_page` makes a page whose lines all have one."""
     first: float | None = None
     """The first date in it."""
     latest: float = inf
-    """Neither it nor any later page holds a line that is newer than this."""
+    """No line in it, or in an older page, is newer than this."""
     cost: int = 0
     """The work of fetching it, as the number of bytes of a plain file that could be searched in that time."""
     streams: Sequence[str] = ()

@@ -9,7 +9,7 @@ from attrs import field, frozen
 class Fact:
     """Something that a supervisor, a probe or the machine shows about a service.
 
-    A rule that lists `name` under `[[facts]]` turns it into a finding, and without one it is ignored. `evidence`
+    A rule that lists `name` under `[[facts]]` turns it into a finding, and without one it gives none. `evidence`
     holds what was seen, and `words` fills placeholders in the rule's texts.
     """
 

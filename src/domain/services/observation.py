@@ -1,7 +1,7 @@
 """What was seen of a service, in words that do not depend on its supervisor. It holds no verdict."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from attrs import field, frozen
 
@@ -15,6 +15,7 @@ from .restarts import RestartHistory, RestartRate
 State = Literal["running", "starting", "restarting", "stopped", "errored", "unknown"]
 Action = Literal["restart", "start", "stop", "reload", "reset-failed"]
 
+STATES: tuple[State, ...] = get_args(State)
 ACTIONS: tuple[Action, ...] = ("restart", "start", "stop", "reload", "reset-failed")
 
 

@@ -77,7 +77,7 @@ class Search:
         if service.last_exit is not None and service.last_exit.reason == "bad_definition":
             return Onset(now, what="this triage")  # Nothing records when a definition stopped loading.
         if diagnosis.up and service.problem and diagnosis.findings:
-            lines = self._survey.supervisors[service.id.owner].log(service, MAX_LINES).lines
+            lines = self._survey.log(service, MAX_LINES).lines
             return onset_of_errors(service, diagnosis.findings[0], lines, self._runs(service), now)
         return onset_of_deaths(service, self._runs(service))
 
