@@ -188,3 +188,16 @@ def test_a_run_does_not_get_the_lines_of_the_second_in_which_it_was_restarted(wr
 def test_a_file_without_dates_gives_its_end_and_no_runs_lines(write):
     found = last_words(write("err.log", PYTHON), Run(began=NOW - 1, ended=NOW))
     assert ([line.text for line in found.undated], found.whole, found.written) == (PYTHON, True, NOW)
+
+
+def test_a_recording_holds_nothing_of_a_log_whose_secrets_are_not_known(write):
+    host = ReplayHost(recording := Recording(clock=None, caller=None, answers={}, counters={}), LocalHost())
+    path = write("err.log", ["RuntimeError: login refused for Zk3vQ9xLm2"])
+    stream = FileStream(host, FakeClock(), path, name="", mask=lambda: str, runs=FIRST_RUN, knows_its_secrets=False)
+    assert "Zk3vQ9xLm2" in stream.last_words([]).undated[0].text
+    assert "Zk3vQ9xLm2" not in repr(recording.answers)
+
+
+def test_a_trace_at_the_end_of_a_file_is_all_of_one_run(write):
+    lines = read({"stderr": write("err.log", PYTHON * 2)}, AFTER_A_CRASH)
+    assert [line.run for line in lines] == ["unknown"] * 4 + ["current"] * 4

@@ -62,8 +62,11 @@ def run(ended, **fields):
     return Run(**{"began": ended - 1, "ended": ended, "ending": "crashed", "exit": Exit(code=1)} | fields)
 
 
-def causes(lines, runs, written):
-    words = counted_off(LastWords(undated=lines, whole=True, written=written), runs, RULES)
+LOOP = [run(1.5), run(2.5, automatic=True), run(3.5, automatic=True)]
+
+
+def causes(lines, runs, written, last_stop=None):
+    words = counted_off(LastWords(undated=lines, whole=True, written=written), runs, RULES, last_stop)
     return [reason_for(None, one.exit, words.get(one, ()), RULES, masked=True).cause for one in runs]
 
 
@@ -74,10 +77,18 @@ def causes(lines, runs, written):
         (MODULE, [run(10), run(900)], 10, ["module_missing", "unknown"]),
         (PORT, [run(10), run(900)], 900, ["unknown", "port_in_use"]),
         ([*MODULE, "bye"], [run(10), run(900)], 900, ["unknown", "unknown"]),
-        (MODULE, [run(10), run(900, exit=Exit(signal="SIGKILL"))], 899, ["module_missing", "killed_by_signal"]),
+        (
+            [*MODULE, "working"],
+            [run(10), run(900, exit=Exit(signal="SIGKILL"))],
+            899,
+            ["module_missing", "killed_by_signal"],
+        ),
         (PORT, [run(9000, began=0)], 10, ["unknown"]),
         (MODULE + PORT, [run(900)], 900, ["port_in_use"]),
-        (MODULE + PORT, [run(900)], 5000, ["unknown"]),
+        (MODULE + PORT, [run(900)], 5000, ["module_missing"]),
+        ([*MODULE, *PORT, "bye"], [run(900)], 5000, ["unknown"]),
+        (MODULE + PORT * 3, LOOP, 3.7, ["module_missing", "port_in_use", "port_in_use"]),
+        (PORT * 2 + ["listening"], LOOP, 60, ["unknown", "port_in_use", "port_in_use"]),
         (
             MODULE + PORT * 2,
             [run(10), run(20), run(30), run(31, automatic=True)],
@@ -93,12 +104,21 @@ def causes(lines, runs, written):
         "killed",
         "long before",
         "older error",
+        "later error",
         "either",
+        "race",
+        "lost output",
         "last streak",
     ],
 )
 def test_undated_lines_go_to_a_run_only_where_that_can_be_told(texts, crashes, modified, expected):
     assert causes(list(map(LogLine, texts)), crashes, modified) == expected
+
+
+def test_the_trace_with_which_a_loop_answers_a_stop_is_no_crashs():
+    interrupted = ["Traceback (most recent call last):", '  File "/a.py", line 1, in <module>', "KeyboardInterrupt"]
+    lines, runs = list(map(LogLine, PORT * 2 + interrupted)), [run(1), run(2, automatic=True)]
+    assert causes(lines, runs, 2.6, last_stop=2) == ["port_in_use"] * 2
 
 
 def told(*runs):

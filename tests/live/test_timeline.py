@@ -67,3 +67,20 @@ def test_what_a_check_saw_of_pm2_is_told_once_and_outlives_a_flush(pm2):
     pm2("flush")
     assert crashes("pm2:two", "two") == expected
     assert "record of pm2" in [one["what"] for one in box.nurse_json("timeline", "two")["unseen"]]
+
+
+def test_a_recording_tells_the_timeline_and_holds_nothing_of_a_deleted_app(pm2, systemd, tmp_path):
+    source = "import os, time\nprint('refused', os.environ['DB_PASSWORD'], flush=True)\ntime.sleep(0.5)\nimport yamlx"
+    app = {"script": box.write_app("tl-gone.py", source), "interpreter": "python3", "autorestart": False}
+    pm2.start({"name": "gone", "env": {"DB_PASSWORD": "Zk3vQ9xLm2"}, **app})
+    systemd.start(
+        "tl-kept", scenes.python("tl-kept", "import atexit, time\natexit.register(time.sleep, 0.3)\nimport yamlx")
+    )
+    box.wait_for(lambda: crashes("pm2:gone") == crashes("systemd:tl-kept.service") == [(1, "module_missing")])
+    pm2("delete", "gone")
+    box.nurse_json("record", "-o", recording := tmp_path / "recording.json")
+    assert "Zk3vQ9xLm2" not in recording.read_text()
+    assert crashes("pm2:gone", "--replay", recording) == [(1, "unknown")]
+    key = "systemd:tl-kept.service"
+    assert told(key, "--replay", recording) == told(key)
+    assert crashes(key, "--replay", recording) == [(1, "module_missing")]

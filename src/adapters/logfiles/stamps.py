@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from math import inf
 
+from ...domain.logs.lines import DEFAULT_LINES
 from ...domain.logs.pages import When
 from .dates import latest_offset, read_any_stamp, read_stamp, zone_offset
 
@@ -97,7 +98,16 @@ class CertainDates:
             dates += [*[_between(earliest, latest)] * undated, _between(at, latest)]
             earliest, undated = at, 0
         dates += [_between(earliest, modified)] * undated
-        return [*dates[:-1], _between(dates[-1].latest, dates[-1].latest)] if dates and ends_the_log else dates
+        if dates and ends_the_log:
+            count = _length_of_last_event(lines[-min(undated, DEFAULT_LINES) :]) if undated else 1
+            dates[-count:] = [_between(dates[-1].latest, dates[-1].latest)] * count
+        return dates
+
+
+def _length_of_last_event(lines: Sequence[str]) -> int:
+    """The lines of the stack trace with which they end, which was written all at once, or else 1."""
+    indented = [line[:1] in (" ", "\t") for line in reversed(lines)]
+    return indented.index(False, 1) + 1 if any(indented[:2]) and False in indented[1:] else 1
 
 
 def _between(earliest: float, latest: float) -> When:

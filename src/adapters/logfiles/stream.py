@@ -12,6 +12,7 @@ from ...domain.moments import Span
 from ...domain.quantities import size
 from ...domain.redaction import one_line, printable
 from ...ports import Clock, Host, HostError
+from ...ports.host import reading
 from .buried import buried_crash
 from .reading import BLOCK_BYTES, LONGEST_LINE, OpenFile, blocks, masking, open_file
 from .rotation import TOO_LONG, is_discarded, rotated_files
@@ -65,7 +66,7 @@ class FileStream(LogStream):
         while True:
             try:
                 first_bytes = BLOCK_BYTES if lines is None else min(lines * _LINE_BYTES, 2 * BLOCK_BYTES)
-                file = open_file(self._host, path, masking(self.mask), first_bytes=first_bytes, for_a_search=not lines)
+                file = self._open(path, first_bytes, for_a_search=not lines)
                 yield from self._pages_of(file, path, span, first_bytes, stamps, partial(began, number))
                 if not file.whole:
                     why = f"Only the last {size(file.size)} of {path} can be searched."
@@ -92,6 +93,13 @@ class FileStream(LogStream):
         if len(shown) < count and sum(len(line.text) for line in shown) < BLOCK_BYTES:
             return ()  # That is the whole file.
         return buried_crash(self._host, self.path, shown, (failed, current), self.mask(), told_elsewhere=told_elsewhere)
+
+    def _open(self, path: str, first_bytes: int, *, for_a_search: bool) -> OpenFile:
+        """A recording keeps nothing of a log whose secrets are not known."""
+        host, scrub = self._host, masking(self.mask)
+        if not self.knows_its_secrets:
+            host, scrub = reading(host, "withheld", path), lambda _: ""
+        return open_file(host, path, scrub, first_bytes=first_bytes, for_a_search=for_a_search)
 
     def _holds_all_since(self, since: float | None, file: OpenFile) -> bool:
         """Whether no older file need be looked for. Most error logs are empty, and were made as the run began."""

@@ -116,9 +116,11 @@ class _Explainer:
         for crash in logged:
             for stream in self._streams_of(account, crash):
                 writers[stream].append(crash)
+        stops = (one.at for one in account.occurrences if one.requested and one.service == logged[0].service)
+        last_stop = max(stops, default=None)
         for stream, crashes in writers.items():
             unexplained = [one for one in wanted if one in crashes and not self._is_explained(one)]
-            words = self._words_in(stream, unexplained, crashes) if unexplained else {}
+            words = self._words_in(stream, unexplained, crashes, last_stop) if unexplained else {}
             for crash in unexplained:
                 if crash.run and (said := words.get(crash.run)):
                     masked = all(one.knows_its_secrets for one in self._streams_of(account, crash))
@@ -139,7 +141,7 @@ class _Explainer:
         return self._streams[process]
 
     def _words_in(
-        self, stream: LogStream, wanted: Sequence[Occurrence], logged: Sequence[Occurrence]
+        self, stream: LogStream, wanted: Sequence[Occurrence], logged: Sequence[Occurrence], last_stop: float | None
     ) -> Mapping[Run, Sequence[LogEvent]]:
         """A stream without dates is matched against all the crashes that were `logged`, to count its errors off."""
         if stream in self._undated:
@@ -148,7 +150,7 @@ class _Explainer:
         if not found.undated:
             return {run: list(events_in(self._masked(key, lines))) for run, lines in found.by_run.items()}
         masked = found._replace(undated=self._masked(key, found.undated))
-        return self._undated.setdefault(stream, counted_off(masked, _runs_of(logged), self.book.rules()))
+        return self._undated.setdefault(stream, counted_off(masked, _runs_of(logged), self.book.rules(), last_stop))
 
     def _masked(self, key: str, lines: Sequence[LogLine]) -> Sequence[LogLine]:
         if lines and key not in self._masks:

@@ -1,15 +1,17 @@
 """Tells which crash wrote which error in a log without dates, where nothing separates one run from the next.
 
-There are only the log's error reports, in order, and the time of its last write. So they are counted off from the end:
+There are only the log's error reports, in order, and the time of its last write. A report that was written after the
+last crash is set aside, and the rest are counted off from the end:
 
 1. If there is one report for each crash, or enough of a single cause, every crash gets one.
-2. If the log was last written as a run died, its end is that run's, and the like reports before it are its streak's.
+2. The last reports of one cause are those of the latest loop, or of the run that died as the log was last written.
 
 Any other crash gets no lines, and the timeline says that its cause is unknown.
 """
 
 from collections.abc import Sequence
 from itertools import takewhile
+from math import inf
 from typing import NamedTuple
 
 from ..diagnosis.matching import match_events
@@ -17,7 +19,7 @@ from ..diagnosis.rules import Rule
 from ..diagnosis.signs import carries_on
 from ..logs.events import LogEvent, events_in
 from ..logs.lines import LAST_WORDS_LINES
-from ..logs.streams import LastWords
+from ..logs.streams import CLOCK_SLACK, LastWords
 from ..services.runs import Run, lifetime
 
 _ROUNDING = 1.0
@@ -33,25 +35,34 @@ class _Report(NamedTuple):
     events: Sequence[LogEvent]
 
 
-def counted_off(log: LastWords, crashes: Sequence[Run], rules: Sequence[Rule]) -> dict[Run, Sequence[LogEvent]]:
-    """What each of the `crashes` that wrote to this log wrote last, where that can be told."""
+def counted_off(
+    log: LastWords, crashes: Sequence[Run], rules: Sequence[Rule], last_stop: float | None = None
+) -> dict[Run, Sequence[LogEvent]]:
+    """What each of the `crashes` that wrote to this log wrote last, where that can be told.
+
+    `last_stop` is when the service was last asked to stop, which some programs answer with a stack trace.
+    """
     crashes = [run for run in crashes if _may_have_spoken(run) and (run.began or run.ended or 0) <= log.written]
     events = list(events_in(log.undated)) if crashes else []
-    if not events:
+    since, until = crashes[-1].last_moments if crashes else (0, 0)
+    if not events or log.written < since:
         return {}
     reports = [one for one in _reports(events, rules) if _may_be_fatal(one.events[-1], crashes)]
-    is_one_each = len(reports) == len(crashes) and log.whole
-    is_one_cause = len(reports) >= len(crashes) and len({one.cause for one in reports}) == 1
-    if (is_one_each or is_one_cause) and log.written >= crashes[-1].last_moments[0]:
-        return _paired(crashes, [one.events for one in reports])
-    if not -_ROUNDING <= (crashes[-1].ended or 0) - log.written <= _DYING_SECONDS:
-        return {}
+    ends_with_a_report = bool(reports) and reports[-1].events[-1] is events[-1]
+    died_writing = (crashes[-1].ended or 0) - _DYING_SECONDS <= log.written <= until + _ROUNDING
+    stopped_writing = last_stop is not None and until - _ROUNDING <= last_stop <= log.written + _DYING_SECONDS
+    # Just after a crash, a write may still be its own. Then only a report too many shows that it is not.
+    is_one_too_many = len(reports) > len(crashes) and (stopped_writing or until + CLOCK_SLACK < log.written < inf)
+    if ends_with_a_report and (is_one_too_many or until + _DYING_SECONDS < log.written < inf):
+        reports, died_writing = reports[:-1], False  # A later run wrote that one.
+    alike = [*takewhile(lambda one: one.cause == reports[-1].cause, reversed(reports))][::-1]
     streak = lifetime(crashes)
-    if reports and reports[-1].events[-1] is events[-1]:
-        alike = takewhile(lambda one: one.cause == reports[-1].cause, reversed(reports))
-        return _paired(streak, [one.events for one in alike][::-1])
+    if (len(reports) == len(crashes) and log.whole) or len(alike) == len(reports) >= len(crashes):
+        return _paired(crashes, reports)
+    if (died_writing and ends_with_a_report) or min(len(alike), len(streak)) > 1:
+        return _paired(streak, alike)
     # What stands above its last line may be the last words of some other run, unless there was none.
-    return {crashes[-1]: events[-LAST_WORDS_LINES if len(streak) == len(crashes) else -1 :]}
+    return {crashes[-1]: events[-LAST_WORDS_LINES if len(streak) == len(crashes) else -1 :]} if died_writing else {}
 
 
 def _may_have_spoken(run: Run) -> bool:
@@ -77,5 +88,5 @@ def _reports(events: Sequence[LogEvent], rules: Sequence[Rule]) -> list[_Report]
     return reports
 
 
-def _paired(crashes: Sequence[Run], words: Sequence[Sequence[LogEvent]]) -> dict[Run, Sequence[LogEvent]]:
-    return dict(zip(reversed(crashes), reversed(words), strict=False))
+def _paired(crashes: Sequence[Run], reports: Sequence[_Report]) -> dict[Run, Sequence[LogEvent]]:
+    return {crash: report.events for crash, report in zip(reversed(crashes), reversed(reports), strict=False)}

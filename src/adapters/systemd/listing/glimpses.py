@@ -72,15 +72,16 @@ class JournalGlimpser:
         try:
             self._read_all(list(units.values()), countdown(seconds, self._manager.clock.monotonic))
             silent = {key for key, unit in units.items() if self._may_be_hidden(unit)}
-            hidden = silent if silent and not (self._saw_the_manager or journal.shows_the_manager()) else set()
+            is_closed = bool(silent) and not (self._saw_the_manager or journal.shows_the_manager())
+            hidden = silent | managers if is_closed else set()
             hidden |= {key for key in silent - hidden if journal.hides_the_namespace_of(units[key])}
             why, step = "The journal shows this user nothing of them.", journal.advice
         except HostError as error:
-            hidden = set() if error.kind == "timeout" else set(units)
+            hidden = set() if error.kind == "timeout" else {*units, *managers}
             why, step = one_line(f"The journal could not be read: {error}."), "Try `journalctl` by hand."
         unread = Glimpse(unread=Gap(what=f"logs of {self._manager.scope} units", why=why, next_step=step))
         found = {key: self._found[unit.Id] for key, unit in units.items() if unit.Id in self._found}
-        return found | dict.fromkeys(hidden, unread) | dict.fromkeys(managers, Glimpse(whole=True))
+        return found | dict.fromkeys(managers, Glimpse(whole=True)) | dict.fromkeys(hidden, unread)
 
     def _read_all(self, units: Sequence[Unit], time_left: Callable[[], float]) -> None:
         def ask(units: Sequence[Unit], asked: Sequence[Unit], share: int) -> list[Unit]:
