@@ -79,7 +79,14 @@ def matching():
     )
 
 
+def starting():
+    commands = [sys.executable, "-c", "import argparse, json"], [Path(sys.executable).with_name("nurse"), "--version"]
+    bare, own = (median_seconds(lambda argv=argv: subprocess.check_output(argv), 41) for argv in commands)
+    print(f"nurse --version  {own * 1e3:.0f} ms, {own / bare:.1f} x Python importing argparse and json")
+
+
 if __name__ == "__main__":
+    starting()
     observing()
     redacting()
     matching()

@@ -22,6 +22,8 @@ ROUTINE = "".join(f"INFO handled request {n} for /orders/{n * 37} in {n % 9} ms\
 OWN_WORD = " by $$$$" if "distinct" in sys.argv[2:] else ""  # systemd makes `$$` of this, and the shell its PID.
 REVOKED = "ERROR polling failed: 401 Unauthorized\n" * 5
 SLEEP = "import time\ntime.sleep(9999)\n"
+NO_DBUS = "from agent_nurse.adapters.systemd.listing import census; census.MANY_RUNNING = 10**9"
+WITHOUT_DBUS = [[sys.executable, "-c", f"{NO_DBUS}; import agent_nurse.__main__", "list"]]
 
 
 def measure(runs=RUNS, **contenders):
@@ -80,6 +82,7 @@ def main():
     results = measure(
         baseline=baseline(pm2, 200),
         list=listing,
+        list_without_dbus=WITHOUT_DBUS,
         triage_pm2=triage,
         triage_systemd=[[box.NURSE, "triage", "u0"]],
     )
@@ -87,7 +90,7 @@ def main():
     grow(pm2, systemd, range(200, 2000), ())
     report(
         f"2,000 units and 20 apps, {LINES} lines each",
-        measure(runs=3, baseline=baseline(pm2, 2000), list=listing),
+        measure(runs=3, baseline=baseline(pm2, 2000), list=listing, list_without_dbus=WITHOUT_DBUS, triage=triage),
     )
 
 
