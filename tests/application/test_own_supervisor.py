@@ -117,3 +117,9 @@ def test_a_rule_of_facts_alone_words_what_a_supervisor_knows(state):
     )
     supervisor = own(log=lambda *_: Log(facts=(Fact(name="mine.quota"),)))
     assert Nurse([supervisor], state_dir=state).triage("api").headline == "quota"
+
+
+def test_the_lines_of_a_stream_without_a_mask_are_still_stripped_and_redacted():
+    page = Page(["\x1b[31mlogin\x1b[0m\x07 with password=hunter2-hunter2"])
+    (line,) = Nurse([own(streams=lambda _: [Paged(page)])]).logs("api", grep="login with").lines
+    assert (line.text.isprintable(), "hunter2" in line.text) == (True, False)

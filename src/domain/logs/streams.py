@@ -13,7 +13,7 @@ from attrs import frozen
 
 from ..gaps import Gap
 from ..moments import Span
-from ..redaction import mask_across_lines
+from ..redaction import mask_across_lines, printable
 from ..services.restarts import HOUR
 from ..services.runs import LAST_WORDS_SECONDS, Run
 from .lines import CONTEXT_LINES, DEFAULT_LINES, LAST_WORDS_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
@@ -92,8 +92,11 @@ class LogStream(ABC):
         """
 
     def mask(self) -> Mask:
-        """What takes the service's own secrets out of its lines. Raises NurseError if they cannot be known."""
-        return str
+        """What takes colour codes, and then the service's own secrets, out of its lines. The default does the first.
+
+        Raises NurseError if its secrets cannot be known.
+        """
+        return printable
 
     def recent(self, count: int) -> Log:
         """Its last `count` lines, masked, each with the run that wrote it. Raises as `mask` does."""

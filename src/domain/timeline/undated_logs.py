@@ -9,6 +9,7 @@ last crash is set aside, and the rest are counted off from the end:
 Any other crash gets no lines, and the timeline says that its cause is unknown.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import takewhile
 from math import inf
@@ -72,8 +73,10 @@ def _may_have_spoken(run: Run) -> bool:
 
 def _may_be_fatal(event: LogEvent, crashes: Sequence[Run]) -> bool:
     """False for an error whose own date shows that no run died of it."""
-    moments = (run.last_moments for run in crashes)
-    return event.at is None or any(since - _ROUNDING <= event.at <= until + _ROUNDING for since, until in moments)
+    if event.at is None:
+        return True
+    following = bisect_left(crashes, event.at - _ROUNDING, key=lambda run: run.last_moments[1])
+    return following < len(crashes) and crashes[following].last_moments[0] <= event.at + _ROUNDING
 
 
 def _reports(events: Sequence[LogEvent], rules: Sequence[Rule]) -> list[_Report]:
