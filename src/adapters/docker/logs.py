@@ -15,14 +15,13 @@ from ...domain.logs.pages import Mask, Page, When, dated_page
 from ...domain.logs.streams import CLOCK_SLACK, LastWords, LogStream, RunBounds
 from ...domain.logs.whole_log import recent_log
 from ...domain.moments import Span
-from ...domain.redaction import mask_across_lines, one_line, shown_name
+from ...domain.redaction import one_line, shown_name
 from ...domain.services.exits import Exit
 from ...domain.services.facts import Fact
 from ...domain.services.runs import Run
 from ...domain.services.service import Service
 from ...ports import Holding, HostError
-from ...ports.host import NOT_RECORDED, reading
-from .client import frames
+from ...ports.host import NOT_RECORDED, FilesReadsByName
 from .client.containers import InspectedContainer, start_failure
 from .client.engine import Engine, EngineLog, LogDriverError
 from .client.frames import EngineLine
@@ -122,7 +121,7 @@ class EngineStream(LogStream):
 
     def _last_lines(self, count: int) -> EngineLog:
         """As many of the last `count` lines as fit within the cap, or more if they are at hand. Raises HostError."""
-        if reading(self._engine.host) is not self._engine.host:
+        if isinstance(self._engine.host, FilesReadsByName):
             count = _FIRST  # This is a recording, which keeps one answer for all lengths.
         if self._held and (self._held[0] >= count or self._held[1].whole):
             return self._held[1]
@@ -147,14 +146,10 @@ def _page(lines: Sequence[EngineLine]) -> Page:
 
 
 def _as_one_stream(lines: Sequence[EngineLine]) -> Sequence[EngineLine]:
-    """A secret that spans lines is masked first, since a line of the other stream in its midst would disguise it."""
+    """Standard error wins a near tie."""
     if all(one.stream == lines[0].stream for one in lines):
         return lines
-    masked = (
-        EngineLine(at, stream, text)
-        for (at, stream, _), text in zip(lines, frames.by_stream(lines, mask_across_lines), strict=True)
-    )
-    return sorted(masked, key=lambda one: one.at + (_NEAR_TIE if one.stream == "stderr" else 0))
+    return sorted(lines, key=lambda one: one.at + (_NEAR_TIE if one.stream == "stderr" else 0))
 
 
 def streams_of(service: Service) -> list[LogStream]:

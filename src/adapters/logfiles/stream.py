@@ -1,5 +1,6 @@
 """A log file, with the files that were rotated out of it, as a LogStream."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from math import inf
@@ -15,7 +16,7 @@ from ...ports import Clock, Host, HostError
 from ...ports.host import reading
 from .buried import buried_crash
 from .reading import BLOCK_BYTES, LONGEST_LINE, OpenFile, blocks, masking, open_file
-from .rotation import TOO_LONG, is_discarded, rotated_files
+from .rotation import OTHER_PACKING, TOO_LONG, is_discarded, rotated_files
 from .stamps import CertainDates, Stamps
 
 _LINE_BYTES = 340
@@ -110,7 +111,7 @@ class FileStream(LogStream):
 
     def _gap(self, path: str, error: HostError) -> Gap:
         if error.kind != "missing":
-            is_recent = "is compressed" not in str(error)
+            is_recent = not re.search(OTHER_PACKING, path)
             why = one_line(f"A log could not be read: {error}.")
             return Gap(why=why, next_step="Look at it by hand.", rules_out_ok=is_recent)
         usual = Gap(why=one_line(f"Its log file {path} does not exist."), rules_out_ok=False)

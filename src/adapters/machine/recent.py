@@ -1,4 +1,4 @@
-"""An answer that is kept for the rest of one look, so that gathering secrets need not ask for it again."""
+"""An answer that is kept for the rest of one look, so that masking secrets need not ask for it again."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -21,6 +21,9 @@ class RecentAnswer(Generic[T]):
     def keep(self, answer: T) -> T:
         self._kept = self._clock.monotonic(), answer
         return answer
+
+    def forget(self) -> None:
+        self._kept = None
 
     def or_else(self, ask: Callable[[], T]) -> T:
         kept = self._kept

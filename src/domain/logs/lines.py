@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from attrs import evolve, field, frozen
@@ -42,12 +42,14 @@ class LogLine:
     run: RunLabel = "unknown"
 
 
-def masked_by_stream(texts: Sequence[str], streams: Sequence[str]) -> list[str]:
-    """Mask the secrets that span lines of one stream. A line of another stream in their midst would disguise them."""
+def masked_by_stream(
+    texts: Sequence[str], streams: Sequence[str], mask: Callable[[list[str]], Sequence[str]] = mask_across_lines
+) -> list[str]:
+    """`mask` each stream's lines together. A line of another stream would disguise a secret that spans lines."""
     own = defaultdict(list)
     for text, stream in zip(texts, streams, strict=True):
         own[stream].append(text)
-    masked = {stream: iter(mask_across_lines(lines)) for stream, lines in own.items()}
+    masked = {stream: iter(mask(lines)) for stream, lines in own.items()}
     return [next(masked[stream]) for stream in streams]
 
 

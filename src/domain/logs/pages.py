@@ -44,7 +44,7 @@ class Page(NamedTuple):
     cost: int = 0
     """The work of fetching it, as the number of bytes of a plain file that could be searched in that time."""
     streams: Sequence[str] = ()
-    """The stream of each line, where that is not the source's own."""
+    """The stream of each line, where that is not the stream's own `name`."""
     gap: Gap | None = None
     """What could not be read at this place. One that does not rule out `ok` concerns only a search."""
     certain_date: Dater | None = None

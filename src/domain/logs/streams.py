@@ -16,7 +16,17 @@ from ..moments import Span
 from ..redaction import mask_across_lines, printable
 from ..services.restarts import HOUR
 from ..services.runs import LAST_WORDS_SECONDS, Run
-from .lines import CONTEXT_LINES, DEFAULT_LINES, LAST_WORDS_LINES, RECENT_LINES, Glimpse, Log, LogLine, RunLabel
+from .lines import (
+    CONTEXT_LINES,
+    DEFAULT_LINES,
+    LAST_WORDS_LINES,
+    RECENT_LINES,
+    Glimpse,
+    Log,
+    LogLine,
+    RunLabel,
+    masked_by_stream,
+)
 from .pages import Mask, Page, When
 
 CLOCK_SLACK = 0.05
@@ -176,7 +186,8 @@ class LogStream(ABC):
             if page.latest < (span.since or -inf):
                 break
             wanted = count + context - len(texts)
-            own = page.lines if span.until else page.lines[-wanted:]
+            lines = masked_by_stream(page.lines, page.streams) if len(set(page.streams)) > 1 else page.lines
+            own = lines if span.until else lines[-wanted:]
             date = (certain and page.certain_date) or page.date
             own_dates = list(date(own, slice(None)))[-len(own) :] if own else []
             while span.until and own_dates and own_dates[-1].earliest > span.until:

@@ -5,10 +5,11 @@ a terminal has no frames. A line of over 16 kB comes as several entries, of whic
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from ....domain.logs.lines import masked_by_stream
 from ....domain.redaction import redact_lines
 
 _STREAMS = {"\x01": "stdout", "\x02": "stderr", "\x03": "engine"}
@@ -83,17 +84,15 @@ def scrubbing(mask: Callable[[str], str]) -> Callable[[str], str]:
 
     def scrub(body: str) -> str:
         entries, _ = parse(body)
-        texts = by_stream(entries, lambda own: redact_lines([mask(text)[:_LONGEST_LINE] for text in own]))
+        streams = [one.stream for one in entries]
+        texts = masked_by_stream(
+            [one.text for one in entries],
+            streams,
+            lambda own: redact_lines([mask(text)[:_LONGEST_LINE] for text in own]),
+        )
         return "".join(map(_frame, entries, texts))
 
     return scrub
-
-
-def by_stream(entries: Sequence[EngineLine], change: Callable[[list[str]], Sequence[str]]) -> list[str]:
-    """The texts, after `change` has had each stream's together. A key may span lines, but never streams."""
-    streams = {one.stream for one in entries}
-    changed = {name: iter(change([one.text for one in entries if one.stream == name])) for name in streams}
-    return [next(changed[one.stream]) for one in entries]
 
 
 def _frame(entry: EngineLine, text: str) -> str:

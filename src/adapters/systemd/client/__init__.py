@@ -19,8 +19,6 @@ from .units import OF_A_LOG, BothClocks, Unit
 
 _TABLE_LIMIT = 16 << 20
 _FOR_A_LOG = f"Id,ExecStart,StandardOutput,StandardError,FragmentPath,DropInPaths,{OF_A_LOG}"
-# Long enough for the diagnoses of one table to share one reading of the manager's environment.
-_ENVIRONMENT_SECONDS = 2.0
 _NO_MANAGER = r"connect to (?!.*(?:timed out|denied|not permitted|temporarily))|not been booted"
 
 
@@ -40,7 +38,7 @@ class Manager:
         self.socket = f"{runtime if scope == 'user' else '/run'}/systemd/private"
         self._env = {"XDG_RUNTIME_DIR": runtime, "LC_ALL": "C.UTF-8", "SYSTEMD_COLORS": "0", "TZ": "UTC"}
         self.journal = Journal(host, clock, scope, self._env)
-        self._environment: tuple[float, list[tuple[str, str]]] | None = None
+        self._environment = RecentAnswer[list[tuple[str, str]]](clock)
         self._reading_environment = Lock()
         self.recent_search_path = RecentAnswer[Sequence[str]](clock)
 
@@ -78,16 +76,17 @@ class Manager:
 
     def environment(self) -> list[tuple[str, str]]:
         """The variables that every unit inherits. They are never recorded."""
+
+        def ask() -> list[tuple[str, str]]:
+            text = self._read(["environment"], ["show-environment"], lambda _: "")
+            return self._environment.keep(parse_environment(text))
+
         with self._reading_environment:
-            known, now = self._environment, self.clock.monotonic()
-            if known is None or now - known[0] > _ENVIRONMENT_SECONDS:
-                text = self._read(["environment"], ["show-environment"], lambda _: "")
-                known = self._environment = now, parse_environment(text)
-            return known[1]
+            return self._environment.or_else(ask)
 
     def forget_environment(self) -> None:
         """Units that are seen from now on may have been started with variables that were set since it was read."""
-        self._environment = None
+        self._environment.forget()
 
     def search_path(self) -> Sequence[str]:
         """The folders in which the manager looks for unit files, the one that wins first."""

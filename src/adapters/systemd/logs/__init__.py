@@ -239,7 +239,6 @@ class _CrashOutput:
         files = [
             FileStream(host, clock, path, name=name, mask=own.mask, runs=RunBounds(), knows_its_secrets=is_masked)
             for name, path in sorted(unit_files.output_files(host, own.unit).items())
-            if is_masked or not self._manager.journal.is_recorded
         ]
         return [*files, own] if _errors_go_to(own.unit) in unit_files.TO_A_FILE else [own, *files]
 
