@@ -201,3 +201,10 @@ def test_a_recording_holds_nothing_of_a_log_whose_secrets_are_not_known(write):
 def test_a_trace_at_the_end_of_a_file_is_all_of_one_run(write):
     lines = read({"stderr": write("err.log", PYTHON * 2)}, AFTER_A_CRASH)
     assert [line.run for line in lines] == ["unknown"] * 4 + ["current"] * 4
+
+
+def test_a_file_of_which_a_recording_keeps_only_the_end_is_not_taken_for_whole(write):
+    host = ReplayHost(Recording(clock=None, caller=None, answers={}, counters={}), LocalHost())
+    (stream,) = streams({"stderr": write("err.log", ["x " * 500] * 500)}, host=host)
+    found = stream.last_words([])
+    assert (len(found.undated) < 500, found.whole) == (True, False)

@@ -102,7 +102,7 @@ class EngineStream(LogStream):
                 if found.whole or reached < since:
                     return
             if lines is not None:
-                yield Page(cost=_FETCHING * limit)  # There is more, but only a search would read it.
+                yield Page(is_cut=True)  # Only a search would read further.
                 return
         window = Span(since, min(reached, span.until or reached))
         name = (

@@ -71,9 +71,7 @@ class FileStream(LogStream):
                 yield from self._pages_of(file, path, span, first_bytes, stamps, partial(began, number))
                 if not file.whole:
                     why = f"Only the last {size(file.size)} of {path} can be searched."
-                    yield Page(gap=Gap(why=why, next_step="Read the rest by hand.", rules_out_ok=False))
-                    if lines:
-                        return
+                    yield Page(gap=Gap(why=why, next_step="Read the rest by hand.", rules_out_ok=False), is_cut=True)
                 if self._holds_all_since(span.since, file):
                     yield Page(latest=-inf)
                     return

@@ -51,6 +51,8 @@ class Page(NamedTuple):
     """Dates it with no guess at a zone or a layout, where `date` makes one. This is what tells the runs apart."""
     is_a_beginning: bool = False
     """Whether nothing that stands before it can be part of its first line's event, as at the top of a file."""
+    is_cut: bool = False
+    """Whether the log has older lines that no page of this reading gives."""
 
 
 def dated_page(lines: Sequence[str], dates: Sequence[float], *, cost: int = 0, streams: Sequence[str] = ()) -> Page:

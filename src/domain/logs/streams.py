@@ -194,7 +194,7 @@ class LogStream(ABC):
                 own_dates.pop()
             texts[:0], dates[:0] = own[: len(own_dates)][-wanted:], own_dates[-wanted:]
             work += page.cost
-            if len(texts) >= count + (0 if page.is_a_beginning else context) or work > _MOST_WORK:
+            if len(texts) >= count + (0 if page.is_a_beginning else context) or work > _MOST_WORK or page.is_cut:
                 return _End(texts, dates, False, gaps)
         return _End(texts, dates, True, gaps)
 
